@@ -12,6 +12,8 @@ enum {
     TASKS_PER_THREAD = 8,
     /* With so few rows a panel is used once, and the product is bound by fetching it. */
     FEW_ROWS = 2,
+    /* A block of a sliced product is this wide. At 80, a product of 2048 by 2048 took 3% longer. */
+    SLICED_COLUMNS = 512,
 };
 
 typedef struct {
@@ -27,10 +29,12 @@ typedef struct {
 
 /* `row_bytes` is what one more left row adds to the cache's load, and `panel_bytes` one more panel. */
 static blocking cut_product(int64_t matrices, int64_t rows, int64_t panels, int64_t row_bytes, int64_t panel_bytes,
-                            int64_t row_limit, int threads) {
+                            int64_t row_limit, int is_sliced, int threads) {
     blocking cut = {.rows = rows, .panels = panels, .panels_outside = panels * panel_bytes > rows * row_bytes};
     int64_t most_rows = least(greatest(BLOCK_BYTES / greatest(row_bytes, 1) / TILE_ROWS, 4) * TILE_ROWS, row_limit);
     int64_t most_panels = cut.panels_outside ? greatest(BLOCK_BYTES / greatest(panel_bytes, 1), 1) : panels;
+    /* A block's slices push one another out of the cache, so only its rows can stay, and should meet many panels. */
+    if (is_sliced) most_panels = greatest(most_panels, SLICED_COLUMNS / PANEL);
     int64_t wanted = threads > 1 ? divide_up(threads * TASKS_PER_THREAD, matrices) : 1;
     /* Weights that nearly fit the threads' caches stay there only if each thread always takes the same ones. */
     if (rows <= FEW_ROWS && panels * panel_bytes <= 8 * BLOCK_BYTES * threads) most_panels = panels, wanted = threads;

@@ -74,6 +74,18 @@ INLINE void store_bytes(int8_t *to, vint x) {
 #endif
 }
 
+/* The low byte of each lane of two vectors. */
+INLINE void store_byte_vectors(int8_t *to, vint first, vint second) {
+#if defined(ISA_AVX2)
+    __m256i halves = _mm256_blend_epi16((__m256i)first, _mm256_slli_epi32((__m256i)second, 16), 0xaa);
+    __m256i packed = _mm256_shuffle_epi8(halves, _mm256_set1_epi64x(0x0e0a06020c080400));
+    _mm_storeu_si128((void *)to,
+                     _mm_unpacklo_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1)));
+#else
+    store_bytes(to, first), store_bytes(to + LANES, second);
+#endif
+}
+
 INLINE vint load_bytes_up_to(const int8_t *from, int64_t count) {
     if (count >= LANES) return load_bytes(from);
     int8_t bytes[LANES] = {0};
@@ -134,7 +146,14 @@ typedef int16_t operand;
 enum { DOT_DEPTH = 2, OPERAND_OFFSET = 0 };
 INLINE vint load_weights(const int8_t *from) { return load_byte_pairs(from); }
 INLINE vint dot_add(vint sum, vint operands, vint weights) {
-    return (vint)X86(add_epi32)((x86_vector)sum, X86(madd_epi16)((x86_vector)operands, (x86_vector)weights));
+    vint products = (vint)X86(madd_epi16)((x86_vector)operands, (x86_vector)weights);
+#if defined(ISA_AVX2)
+    /* In place, for the reason that `add_product` gives. */
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(products));
+    return sum;
+#else
+    return (vint)X86(add_epi32)((x86_vector)sum, (x86_vector)products);
+#endif
 }
 INLINE vint nibble_dot_add(vint sum, vint nibbles, vint activations) {
     return (vint)X86(add_epi16)((x86_vector)sum, X86(maddubs_epi16)((x86_vector)nibbles, (x86_vector)activations));

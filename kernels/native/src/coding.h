@@ -35,11 +35,13 @@ INLINE vint rounded_within(vfloat x, vfloat low, vfloat high) {
     return (vint)(at_most(at_least(low, x), high) + ROUNDER);
 }
 
+INLINE vint quantized(const coder *c, vfloat x) {
+    return rounded_within(x * c->inverse, splat(c->low), splat(c->high)) + c->zero;
+}
+
 INLINE void encode(const coder *c, void *to, int64_t at, vfloat x, int64_t count) {
     if (c->is_float) store_up_to((float *)to + at, x, count);
-    else
-        store_bytes_up_to((int8_t *)to + at, rounded_within(x * c->inverse, splat(c->low), splat(c->high)) + c->zero,
-                          count);
+    else store_bytes_up_to((int8_t *)to + at, quantized(c, x), count);
 }
 
 static void decode_run(coder c, float *to, const void *from, int64_t count) {
@@ -48,8 +50,11 @@ static void decode_run(coder c, float *to, const void *from, int64_t count) {
     if (i < count) store_partial(to + i, decode(&c, from, i, count - i), count - i);
 }
 
+/* To bytes. */
 static void encode_run(coder c, void *to, const float *from, int64_t count) {
     int64_t i = 0;
+    for (; i + 2 * LANES <= count; i += 2 * LANES)
+        store_byte_vectors((int8_t *)to + i, quantized(&c, load(from + i)), quantized(&c, load(from + i + LANES)));
     for (; i + LANES <= count; i += LANES) encode(&c, to, i, load(from + i), LANES);
     if (i < count) encode(&c, to, i, load_partial(from + i, count - i), count - i);
 }

@@ -3,7 +3,14 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
+#ifdef __clang__
+/* Given a count, Clang unrolls before inlining has made the loop's own count a constant, and a tile's sums then stay
+ * in memory, at a quarter of the speed. */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 enum { CACHE_LINE = 64 };
 

@@ -27,6 +27,16 @@ INLINE vfloat exp_of_negative(vfloat x) {
     return fraction * power_of_two(n);
 }
 
+/* 2^x for x <= 0 or NaN, by a minimax polynomial. Relative error under 3e-7, and zero below -126.5. */
+INLINE vfloat exp2_of_negative(vfloat x) {
+    static const float series[] = {0.00967151672f, 0.0555073358f, 0.240222424f, 0.693147004f, 1.0f};
+    x = at_least(x, splat(-127.0f));
+    vfloat biased = x + (ROUNDER + 127), r = x - (biased - (ROUNDER + 127)), sum = splat(0.0013264739f);
+    UNROLL
+    for (int term = 0; term < 5; term++) sum = multiply_add(sum, r, splat(series[term]));
+    return sum * (vfloat)((vbits)biased << 23);
+}
+
 /* Scaling in two halves reaches the subnormals and infinity. */
 INLINE vfloat vector_exp(vfloat x) {
     vint n;
@@ -64,9 +74,37 @@ INLINE vfloat vector_erf(vfloat x) {
     return with_sign_of(x, choose(size < 0.25f, near_zero, 1.0f - erfc_of_positive(size)));
 }
 
-INLINE vfloat vector_gelu(vfloat x) {
-    vfloat tail = 0.5f * erfc_of_positive(magnitude(x) * 0.70710678f);
+/* The logarithm to base 2 of the normal distribution's tail beyond |x|. The polynomial minimises the tail's absolute
+ * error, 3e-8, and falls for ever. */
+INLINE vfloat log2_of_tail(vfloat x) {
+    static const float series[] = {2.35693442e-5f, -1.17260977e-4f, -2.85890332e-4f, 7.23241363e-3f,
+                                   -0.0525939204f, -0.459182709f,   -1.15110731f,    -1.0f};
+    vfloat size = magnitude(x), sum = splat(-1.42900683e-6f);
+    UNROLL
+    for (int term = 0; term < 8; term++) sum = multiply_add(sum, size, splat(series[term]));
+    return sum;
+}
+
+INLINE vfloat gelu_from(vfloat x, vfloat log2_tail) {
+    vfloat tail = exp2_of_negative(log2_tail);
     return x * choose(x < 0.0f, tail, 1.0f - tail);
+}
+
+/* In two passes, since the whole chain is too long for a processor to overlap with the next vector's. */
+static void map_gelu(float *out, const float *in, int64_t count) {
+    enum { BATCH = 8 };
+    int64_t i = 0;
+    for (; i + BATCH * LANES <= count; i += BATCH * LANES) {
+        vfloat logarithms[BATCH];
+        UNROLL
+        for (int v = 0; v < BATCH; v++) logarithms[v] = log2_of_tail(load(in + i + v * LANES));
+        UNROLL
+        for (int v = 0; v < BATCH; v++) store(out + i + v * LANES, gelu_from(load(in + i + v * LANES), logarithms[v]));
+    }
+    for (; i < count; i += LANES) {
+        vfloat x = load_up_to(in + i, count - i);
+        store_up_to(out + i, gelu_from(x, log2_of_tail(x)), count - i);
+    }
 }
 
 /* 0.5 (1 + tanh u) is sigmoid 2u. */
@@ -95,7 +133,7 @@ static void map_floats(int64_t function, float *out, const float *in, int64_t co
     switch (function) {
     case FUNCTION_identity: MAP_VECTORS(x);
     case FUNCTION_clamp: MAP_VECTORS(at_most(at_least(x, splat(alpha)), splat(beta)));
-    case FUNCTION_gelu: MAP_VECTORS(vector_gelu(x));
+    case FUNCTION_gelu: map_gelu(out, in, count); break;
     case FUNCTION_gelu_tanh: MAP_VECTORS(vector_gelu_tanh(x));
     case FUNCTION_silu: MAP_VECTORS(x * vector_sigmoid(x));
     case FUNCTION_hardswish: MAP_VECTORS(x * at_most(at_least(x + 3.0f, splat(0.0f)), splat(6.0f)) * (1.0f / 6));
@@ -120,19 +158,20 @@ static void map_floats(int64_t function, float *out, const float *in, int64_t co
     }
 }
 
-/* The softmax of a row, before dividing: writes e^(x - peak) and returns their sum. */
-INLINE float exponentiate(float *out, const float *in, int64_t count, float peak) {
+/* The softmax of a row, before dividing: writes e^(scale (x - peak)) and returns their sum. `scale` is positive. */
+INLINE float exponentiate(float *out, const float *in, int64_t count, float peak, float scale) {
+    const float slope = scale * 1.44269504f;
     vfloat sum = {0};
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES) {
-        vfloat e = exp_of_negative(load(in + i) - peak);
+        vfloat e = exp2_of_negative((load(in + i) - peak) * slope);
         store(out + i, e);
         sum += e;
     }
     if (i < count) {
-        vfloat e = choose(first_lanes(count - i), exp_of_negative(load_partial(in + i, count - i) - peak), splat(0.0f));
+        vfloat e = exp2_of_negative((load_partial(in + i, count - i) - peak) * slope);
         store_partial(out + i, e, count - i);
-        sum += e;
+        sum += choose(first_lanes(count - i), e, splat(0.0f));
     }
     return lane_sum(sum);
 }

@@ -48,8 +48,47 @@ static NOINLINE void finish_scaled(const tile *shared, tile_sums sums, int rows)
     if (v * LANES < t.columns) finish_vector(&t, sums, rows, v, t.columns - v * LANES);
 }
 
+typedef vint integer_sums[TILE_ROWS][TILE_VECTORS];
+
+/* Whole rows of bytes, straight from the registers. In a shallow layer this is half of the work. */
+INLINE void finish_bytes(const tile *shared, integer_sums sums, int rows) {
+    const tile t = *shared;
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        vint rounded[TILE_VECTORS];
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            vfloat x = multiply_add(to_float(sums[r][v]), load(t.scales + v * LANES), load(t.bias + v * LANES));
+            rounded[v] = rounded_within(x, splat(t.low), splat(t.high));
+            if (v % 2)
+                store_byte_vectors((int8_t *)t.out + r * t.out_stride + (v - 1) * LANES, rounded[v - 1], rounded[v]);
+        }
+    }
+}
+
+INLINE void accumulate_bytes(integer_sums sums, const operand *const *left, int64_t k, const int8_t *panel, int rows,
+                             int vectors) {
+    vint weights[TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) weights[v] = load_weights(panel + v * LANES * DOT_DEPTH);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        vint operands = splat_word(left[r] + k);
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            sums[r][v] = dot_add(sums[r][v], operands, weights[v]);
+            PIN(sums[r][v]);
+        }
+    }
+}
+
 INLINE void multiply_int8(const tile *t, int rows, int vectors) {
-    vint sums[TILE_ROWS][TILE_VECTORS] = {0};
+    integer_sums sums;
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++) sums[r][v] = (vint){0};
+    }
     const int8_t *panel = t->panel;
     const char *ahead = t->ahead;
     const int64_t depth = t->depth;
@@ -57,22 +96,21 @@ INLINE void multiply_int8(const tile *t, int rows, int vectors) {
         const operand *left[TILE_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++) left[r] = t->left[tap * t->left_stride + r];
-        for (int64_t k = 0; k < depth; k += DOT_DEPTH, panel += DOT_DEPTH * PANEL) {
-            __builtin_prefetch(ahead + k * (CACHE_LINE / UNROLLED), 0, 2);
-            vint weights[TILE_VECTORS];
+        int64_t k = 0;
+        for (; k + UNROLLED <= depth; k += UNROLLED, panel += UNROLLED * PANEL, ahead += CACHE_LINE) {
+            __builtin_prefetch(ahead, 0, 2);
+            /* Hides the index's progress, or GCC would advance a pointer for each row. */
+            __asm__("" : "+r"(k));
             UNROLL
-            for (int v = 0; v < vectors; v++) weights[v] = load_weights(panel + v * LANES * DOT_DEPTH);
-            UNROLL
-            for (int r = 0; r < rows; r++) {
-                vint operands = splat_word(left[r] + k);
-                UNROLL
-                for (int v = 0; v < vectors; v++) {
-                    sums[r][v] = dot_add(sums[r][v], operands, weights[v]);
-                    PIN(sums[r][v]);
-                }
-            }
+            for (int step = 0; step < UNROLLED; step += DOT_DEPTH)
+                accumulate_bytes(sums, left, k + step, panel + step * PANEL, rows, vectors);
         }
-        ahead += depth * (CACHE_LINE / UNROLLED);
+        for (; DOT_DEPTH < (int)UNROLLED && k < depth; k += DOT_DEPTH, panel += DOT_DEPTH * PANEL)
+            accumulate_bytes(sums, left, k, panel, rows, vectors);
+    }
+    if (vectors == TILE_VECTORS && t->out_size == 1 && t->columns == PANEL) {
+        finish_bytes(t, sums, rows);
+        return;
     }
     tile_sums reals;
     SPILL(reals, sums, to_float)

@@ -32,7 +32,7 @@ typedef struct {
     int fetches_output;
 } tile;
 
-typedef void (*const tile_table[TILE_ROWS])(tile *, int64_t count);
+typedef void (*tile_kernel)(tile *, int64_t count);
 
 enum { UNROLLED = 4 };
 
@@ -45,7 +45,7 @@ INLINE void accumulate(vfloat (*sums)[TILE_VECTORS], const float *const *left, i
     for (int r = 0; r < rows; r++) {
         vfloat x = splat(left[r][k]);
         UNROLL
-        for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(x, right[v], sums[r][v]);
+        for (int v = 0; v < vectors; v++) sums[r][v] = add_product(sums[r][v], x, right[v]);
     }
 }
 
@@ -155,14 +155,14 @@ INLINE void next_tile(tile *t, int rows) {
 #define DEFINE_TILES(table, kernel)                                                                                    \
     DEFINE_TILE(kernel, 1) DEFINE_TILE(kernel, 2) DEFINE_TILE(kernel, 3)                                               \
     DEFINE_TILE(kernel, 4) DEFINE_TILE(kernel, 5) DEFINE_TILE(kernel, 6)                                               \
-    static tile_table table = {kernel##_1, kernel##_2, kernel##_3, kernel##_4, kernel##_5, kernel##_6}
+    static const tile_kernel table[TILE_ROWS] = {kernel##_1, kernel##_2, kernel##_3, kernel##_4, kernel##_5, kernel##_6}
 /* clang-format on */
 
 DEFINE_TILES(float_tiles, multiply_floats);
 
 /* Any number of rows times one panel. Meanwhile the `upcoming` bytes after `t.ahead` are fetched.
  * The last two tiles are evened out, as a short one is bound by latency. */
-static void multiply_panel(tile_table tiles, tile t, int64_t rows, int64_t upcoming) {
+INLINE void multiply_panel(const tile_kernel *tiles, tile t, int64_t rows, int64_t upcoming) {
     if (upcoming == 0) t.ahead = t.panel;
     t.ahead_end = t.ahead + upcoming;
     int64_t whole = rows / TILE_ROWS - (rows % TILE_ROWS != 0 && rows > TILE_ROWS), rest = rows - whole * TILE_ROWS;

@@ -61,6 +61,17 @@ INLINE vfloat square_root(vfloat x) { return (vfloat){sqrtf(x[0]), sqrtf(x[1]), 
 #endif
 #endif
 
+/* `multiply_add`, with the sum staying in its register. With only sixteen, GCC otherwise moves a tile's sums from
+ * one to another until two of them spill. */
+INLINE vfloat add_product(vfloat sum, vfloat a, vfloat b) {
+#if defined(ISA_AVX2)
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+#else
+    return multiply_add(a, b, sum);
+#endif
+}
+
 #if defined(ISA_AVX512) && !defined(PTE_EMULATE)
 INLINE vfloat load_partial(const float *from, int64_t count) { return _mm512_maskz_loadu_ps((1u << count) - 1, from); }
 INLINE void store_partial(float *to, vfloat x, int64_t count) { _mm512_mask_storeu_ps(to, (1u << count) - 1, x); }

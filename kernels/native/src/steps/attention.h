@@ -42,14 +42,15 @@ INLINE query_row query_at(const attention_job *job, int64_t batch, int64_t key_h
 static float weigh(const attention_step *s, const query_row *row, float *scores) {
     float scale = (float)real(s->scale);
     int64_t length = row->length;
+    /* Such a scale keeps the order of the scores and cannot make one overflow, so the exponential can apply it. */
+    int scales_later = !row->mask && scale > 0 && scale <= 1;
     if (row->mask)
         for (int64_t i = 0; i < length; i += LANES)
             store(scores + i, multiply_add(load(scores + i), splat(scale), load_up_to(row->mask + i, length - i)));
-    else
-        for (int64_t i = 0; i < length; i += LANES) store(scores + i, load(scores + i) * scale);
+    else if (!scales_later) scale_row(scores, scores, length, scale);
     float peak = row_peak(scores, length);
     int is_hidden = peak == -INFINITY && (s->safe || length == 0);
-    float sum = exponentiate(scores, scores, length, is_hidden ? 0 : peak);
+    float sum = exponentiate(scores, scores, length, is_hidden ? 0 : peak, scales_later ? scale : 1);
     return is_hidden && sum == 0 ? 0 : 1 / sum;
 }
 

@@ -43,30 +43,32 @@ static void convolve_slice(const convolution_job *job, block b, const void *cons
     int64_t rows = b.rows.end - b.rows.first, depth = least(job->slice_depth, s->depth - skipped);
     int64_t stride = s->groups * s->channels, corner = b.rows.first * stride + b.matrix * s->channels;
     int64_t slice_bytes = depth == s->depth ? s->panel_bytes : depth * PANEL * 4;
+    tile first = plain_tile(taps, depth, NULL, NULL, stride, 0);
+    first.taps = s->window_height * s->window_width, first.left_stride = rows, first.skipped = skipped;
+    first.out_size = s->out_size, first.fetches_output = s->out_size == 4 && rows > FEW_ROWS;
+    first.ranges = (const row_range *)floats_at(s->ranges, 2 * b.rows.first);
+    if (skipped + depth == s->depth) first.low = (float)real(s->low), first.high = (float)real(s->high);
+    const tile_kernel *tiles = s->format == FORMAT_float32 ? float_tiles
+                               : s->format == FORMAT_int8  ? int8_tiles
+                                                           : int4_tiles;
     for (int64_t turn = b.panels.first; turn < b.panels.end; turn++) {
         int64_t panel = job->backwards ? b.panels.first + b.panels.end - 1 - turn : turn;
         int64_t packed = b.matrix * job->cut.panels + panel, column = panel * PANEL;
         const char *weights = (const char *)pointer(s->weights) + packed * s->panel_bytes + skipped * PANEL * 4;
-        char *out = (char *)pointer(s->out) + (corner + column) * s->out_size;
-        tile t = plain_tile(taps, depth, weights, out, stride, s->channels - column);
-        t.taps = s->window_height * s->window_width, t.left_stride = rows, t.skipped = skipped;
-        t.out_size = s->out_size, t.fetches_output = s->out_size == 4;
-        if (skipped + depth == s->depth) t.low = (float)real(s->low), t.high = (float)real(s->high);
+        tile t = first;
+        t.panel = weights, t.columns = least(s->channels - column, PANEL);
+        t.out = (char *)pointer(s->out) + (corner + column) * s->out_size;
         t.bias = skipped ? NULL : floats_at(s->bias, packed * PANEL);
         t.residual = floats_at(skipped ? s->out : s->residual, corner + column);
         t.scales = floats_at(s->scales, packed * PANEL);
         t.offsets = floats_at(s->offsets, packed * PANEL);
-        t.ranges = (const row_range *)floats_at(s->ranges, 2 * b.rows.first);
 
         int64_t next = job->backwards ? panel - 1 : panel + 1, ahead = (next - panel) * s->panel_bytes;
         if (turn + 1 == b.panels.end && skipped + depth < s->depth)
             next = b.panels.first, ahead = (next - panel) * s->panel_bytes + slice_bytes;
         int has_next = next >= 0 && next < job->cut.panels;
         t.ahead = has_next ? weights + ahead : weights;
-        multiply_panel(s->format == FORMAT_float32 ? float_tiles
-                       : s->format == FORMAT_int8  ? int8_tiles
-                                                   : int4_tiles,
-                       t, rows, has_next ? slice_bytes : 0);
+        multiply_panel(tiles, t, rows, has_next ? slice_bytes : 0);
     }
 }
 
@@ -94,7 +96,7 @@ static pte_status run_convolution(pte_run *run, const void *fields) {
         s->format == FORMAT_float32 && depth == s->depth && rows > FEW_ROWS ? divide_up(depth, MAX_SLICE_DEPTH) : 1;
     convolution_job job = {.step = s, .slice_depth = slices > 1 ? round_up(divide_up(depth, slices), LANES) : s->depth};
     job.cut = cut_product(s->groups, rows, divide_up(s->channels, PANEL), row_bytes / slices, s->panel_bytes / slices,
-                          MAX_BLOCK_ROWS, run->threads);
+                          MAX_BLOCK_ROWS, slices > 1, run->threads);
     /* A recurrent layer meets the same weights step after step. Going to and fro finds the last ones still cached. */
     if (rows <= FEW_ROWS && s->weights == run->last_weights) job.backwards = run->backwards ^= 1;
     else run->backwards = 0;

@@ -5,6 +5,8 @@
 
 /* Outputs that are computed together share their weights and, at small strides, most of their inputs. */
 enum { STRIP = 4 };
+/* The pixels that a 3x3 window passes before it turns to the next channels, whose cache lines it has just read. */
+enum { MAX_RUN = 32 };
 
 typedef struct {
     const depthwise_step *step;
@@ -64,49 +66,71 @@ static void depthwise_strip(const depthwise_line *line, int64_t x) {
     else depthwise_pixels(line, x, STRIP, (span){0, s->window_width}, s->stride_x, s->dilation_x);
 }
 
-/* A 3x3 window, which nearly all models have. Pointers into the padding let edges be as fast as the middle. */
-INLINE void three_by_three(const depthwise_step *s, const float *const *rows, int64_t x, const float *residual,
-                           float *out, int pixels, int stride) {
-    const int64_t channels = s->channels, left = x * stride - s->pad_left;
-    const float *weights = floats(s->weights), *bias = floats(s->bias), *in[3][2 * STRIP + 1];
-    const vfloat low = splat((float)real(s->low)), high = splat((float)real(s->high));
+/* One vector of channels under a 3x3 window: its weights, and the three input rows. */
+typedef struct {
+    vfloat weights[3][3];
+    const float *rows[3];
+    int64_t width, channels;
+} small_window;
+
+typedef struct {
+    vfloat rows[3];
+} window_column;
+
+INLINE window_column column_at(const small_window *w, int64_t x) {
+    if (__builtin_expect((uint64_t)x >= (uint64_t)w->width, 0))
+        return (window_column){{splat(0.0f), splat(0.0f), splat(0.0f)}};
+    return (window_column){
+        {load(w->rows[0] + x * w->channels), load(w->rows[1] + x * w->channels), load(w->rows[2] + x * w->channels)}};
+}
+
+INLINE vfloat add_column(vfloat sum, const small_window *w, window_column column, int tap, span taps) {
     UNROLL
-    for (int row = 0; row < 3; row++) {
-        UNROLL
-        for (int j = 0; j < (pixels - 1) * stride + 3; j++) {
-            int inside = rows[row] && left + j >= 0 && left + j < s->in_width;
-            in[row][j] = inside ? rows[row] + (left + j) * channels : floats(s->padding);
-        }
-    }
-    for (int64_t channel = 0; channel < channels; channel += LANES) {
-        vfloat sums[STRIP];
-        UNROLL
-        for (int p = 0; p < pixels; p++) sums[p] = load(bias + channel);
-        UNROLL
-        for (int tap = 0; tap < 9; tap++) {
-            vfloat weight = load(weights + tap * channels + channel);
+    for (int row = 0; row < 3; row++)
+        if (row >= taps.first && row < taps.end) sum = multiply_add(column.rows[row], w->weights[row][tap], sum);
+    return sum;
+}
+
+/* A 3x3 window, which nearly all models have. It moves along the row with its weights in registers, and each column
+ * is loaded once, for all the outputs that it is part of. */
+INLINE void three_by_three(const depthwise_line *line, span taps, int stride) {
+    const depthwise_step s = *line->step;
+    const vfloat low = splat((float)real(s.low)), high = splat((float)real(s.high));
+    float *out = line->out;
+    small_window w = {.width = s.in_width, .channels = s.channels};
+    int64_t run = divide_up(s.out_width, divide_up(s.out_width, MAX_RUN));
+    for (int64_t first = 0; first < s.out_width; first += run)
+        for (int64_t channel = 0; channel < s.channels; channel += LANES) {
             UNROLL
-            for (int p = 0; p < pixels; p++)
-                sums[p] = multiply_add(load(in[tap / 3][p * stride + tap % 3] + channel), weight, sums[p]);
+            for (int row = 0; row < 3; row++) {
+                w.rows[row] = line->rows[least(greatest(row, taps.first), taps.end - 1) - taps.first] + channel;
+                UNROLL
+                for (int tap = 0; tap < 3; tap++)
+                    w.weights[row][tap] = load(floats(s.weights) + (row * 3 + tap) * s.channels + channel);
+            }
+            const float *bias = floats(s.bias) + channel;
+            int64_t in_x = first * stride - s.pad_left;
+            vfloat sum = add_column(load(bias), &w, column_at(&w, in_x++), 0, taps), next = sum;
+            if (stride == 1) {
+                window_column column = column_at(&w, in_x++);
+                sum = add_column(sum, &w, column, 1, taps), next = add_column(load(bias), &w, column, 0, taps);
+            }
+            for (int64_t x = first, end = least(first + run, s.out_width); x < end; x++) {
+                if (stride == 2) sum = add_column(sum, &w, column_at(&w, in_x++), 1, taps);
+                window_column column = column_at(&w, in_x++);
+                store(out + x * s.channels + channel,
+                      at_most(at_least(add_column(sum, &w, column, 2, taps), low), high));
+                if (stride == 1)
+                    sum = add_column(next, &w, column, 1, taps), next = add_column(load(bias), &w, column, 0, taps);
+                else sum = add_column(load(bias), &w, column, 0, taps);
+            }
         }
-        UNROLL
-        for (int p = 0; p < pixels; p++) {
-            int64_t at = (x + p) * channels + channel;
-            store(out + at, at_most(at_least(residual ? sums[p] + load(residual + at) : sums[p], low), high));
-        }
-    }
 }
 
 INLINE void three_by_three_row(const depthwise_line *line, span taps, int stride) {
-    const depthwise_step *s = line->step;
-    const float *rows[3] = {0};
-    for (int64_t tap = taps.first; tap < taps.end; tap++) rows[tap] = line->rows[tap - taps.first];
-    int64_t x = 0;
-    /* A lone pixel would be bound by latency, so the last five go as three and two. */
-    for (; s->out_width - x >= STRIP && s->out_width - x != 5; x += STRIP)
-        three_by_three(s, rows, x, line->residual, line->out, STRIP, stride);
-    if (s->out_width - x >= 3) three_by_three(s, rows, x, line->residual, line->out, 3, stride), x += 3;
-    if (x < s->out_width) three_by_three(s, rows, x, line->residual, line->out, 2, stride);
+    if (taps.first == 1) three_by_three(line, (span){1, 3}, stride);
+    else if (taps.end == 2) three_by_three(line, (span){0, 2}, stride);
+    else three_by_three(line, (span){0, 3}, stride);
 }
 
 static void any_window_row(const depthwise_line *line) {
@@ -136,7 +160,7 @@ static void depthwise_row(const void *fields, const float *const *rows, span tap
         .tap_rows = taps.end - taps.first,
     };
     int is_common = s->window_height == 3 && s->window_width == 3 && s->dilation_x == 1 && s->stride_x <= 2;
-    if (!is_common || s->channels % LANES || s->out_width < 2) any_window_row(&line);
+    if (!is_common || s->channels % LANES || s->residual || line.tap_rows < 2) any_window_row(&line);
     else if (s->stride_x == 1) three_by_three_row(&line, taps, 1);
     else three_by_three_row(&line, taps, 2);
     if (s->activation != FUNCTION_identity) map_floats(s->activation, line.out, line.out, length, 0, 0);

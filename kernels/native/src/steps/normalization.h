@@ -7,7 +7,7 @@ static void softmax_row(const void *fields, int64_t row, void *scratch) {
     const int64_t length = s->length;
     const float *in = floats(s->input) + row * length;
     float *out = floats(s->out) + row * length;
-    float peak = row_peak(in, length), sum = exponentiate(out, in, length, peak);
+    float peak = row_peak(in, length), sum = exponentiate(out, in, length, peak, 1);
     if (!s->logarithm) {
         scale_row(out, out, length, 1 / sum);
         return;

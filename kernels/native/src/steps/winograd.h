@@ -136,7 +136,7 @@ static pte_status run_winograd(pte_run *run, const void *fields) {
     int64_t patches = s->batch * job.across * job.down;
     if (patches == 0) return PTE_OK;
     job.cut = cut_product(1, patches, divide_up(s->channels, PANEL), 36 * s->depth * 4, 36 * s->depth * PANEL * 4,
-                          PATCH_BLOCK, run->threads);
+                          PATCH_BLOCK, 0, run->threads);
     pte_parallel(run, transform_patch, &job, patches, (double)(patches * s->depth) * 100 / LANES);
     pte_parallel(run, multiply_patches, &job, blocks_in(&job.cut), product_cost(36 * patches * s->channels, s->depth));
     return PTE_OK;
