@@ -3,10 +3,12 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from pte.core.layout import round_up
+from pte.core.record import record
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Lifetime:
     """Bytes that are needed from step `first` to step `last`, both included."""
 
@@ -16,7 +18,7 @@ class Lifetime:
     last: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Plan:
     """A (bin, offset) for each lifetime. The bin after the given ones starts at 0 and has `overflow` bytes."""
 
@@ -32,7 +34,7 @@ def plan(lifetimes: Sequence[Lifetime], bins: Sequence[range]) -> Plan:
     alignments = {lifetime.alignment for lifetime in lifetimes}
     grain = math.gcd(*alignments)
     # The bins lie on one line, `pitch` apart, with the space between them always taken.
-    pitch = _align(max([0, *(usable.stop for usable in bins)]) + 1, math.lcm(*alignments))
+    pitch = round_up(max([0, *(usable.stop for usable in bins)]) + 1, math.lcm(*alignments))
     overflow_start = len(bins) * pitch
     edges = [0]
     for index, usable in enumerate(bins):
@@ -49,15 +51,11 @@ def plan(lifetimes: Sequence[Lifetime], bins: Sequence[range]) -> Plan:
             break
         start = _tightest_gap(sorted(walls + occupancy.taken_during(index)), lifetime, overflow_start)
         # Nothing can start before the next multiple of `grain`, and closing that gap lets spans merge.
-        occupancy.take(index, start, _align(start + lifetime.size, grain))
+        occupancy.take(index, start, round_up(start + lifetime.size, grain))
         bin_index = min(start // pitch, len(bins))
         places[index] = (bin_index, start - bin_index * pitch)
         overflow = max(overflow, start + lifetime.size - overflow_start)
     return Plan(tuple(places), overflow)
-
-
-def _align(offset: int, alignment: int) -> int:
-    return offset + -offset % alignment
 
 
 def _tightest_gap(taken: list[tuple[int, int]], lifetime: Lifetime, overflow_start: int) -> int:
@@ -68,13 +66,13 @@ def _tightest_gap(taken: list[tuple[int, int]], lifetime: Lifetime, overflow_sta
         if start - free_from >= lifetime.size:
             if best is not None and best < overflow_start <= free_from:
                 break
-            candidate = _align(free_from, lifetime.alignment)
+            candidate = round_up(free_from, lifetime.alignment)
             spare = start - candidate - lifetime.size
             if spare >= 0 and (best is None or spare < least_spare):
                 best, least_spare = candidate, spare
         if stop > free_from:
             free_from = stop
-    return _align(free_from, lifetime.alignment) if best is None else best
+    return round_up(free_from, lifetime.alignment) if best is None else best
 
 
 class _Occupancy:

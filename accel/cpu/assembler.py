@@ -2,14 +2,15 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from pte.accel.cpu.target import CACHE_LINE, Target, enumeration, round_up, step_layouts
+from pte.accel.cpu.target import Target, enumeration, limit, step_layouts
 from pte.accel.cpu.view import View
 from pte.core.errors import Error, InvalidArgument
+from pte.core.layout import round_up
+from pte.core.record import record, replace
 from pte.graph.backend import Buffer, Frame, Homes, Work
 from pte.graph.ir import Unliftable
 from pte.graph.symbolic import INT64_MAX, INT64_MIN, Atom, Dim, Expr, Monomial, atoms_of
@@ -19,7 +20,7 @@ from pte.memory.buffers import address_of
 _CHECK_FAILED, _INDEX_OUT_OF_RANGE = 1, 2
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Failure:
     """The message for a step that fails. A check's `details` fill it in; a bad index and its limit do for a lookup."""
 
@@ -27,12 +28,12 @@ class Failure:
     details: Sequence[Dim] = ()
 
 
-@dataclass(slots=True)
+@record()
 class _Step:
     """`code` has a (register, offset) pair for each field. `addresses` says which offsets lie in which buffers."""
 
     code: list[int]
-    addresses: list[tuple[int, Buffer]] = field(default_factory=list)
+    addresses: list[tuple[int, Buffer]]
     operators: tuple[str, ...] = ()
     failure: Failure | None = None
 
@@ -52,11 +53,11 @@ class Assembler:
         """A field is an integer, a float, a view (its address), None (zero), or lists of those."""
         layout = step_layouts()[name]
         assert fields.keys() == layout.fields.keys(), fields.keys() ^ layout.fields.keys()
-        step = _Step([layout.opcode, layout.size, *[0] * (2 * layout.size)], failure=failure)
+        step = _Step([layout.opcode, layout.size, *[0] * (2 * layout.size)], [], failure=failure)
         for key, (position, dimensions) in layout.fields.items():
             self._set(step, position, dimensions, fields[key])
         self._steps.append(step)
-        self._scratch_per_thread = max(self._scratch_per_thread, round_up(scratch, CACHE_LINE))
+        self._scratch_per_thread = max(self._scratch_per_thread, round_up(scratch, limit("CACHE_LINE")))
 
     def credit(self, operators: tuple[str, ...]) -> None:
         """Say that the last step does these operators of the file."""
@@ -149,7 +150,7 @@ class Assembler:
             target = self._computed[key] = self._homes.new_register()
             layout = step_layouts()["scalar"]
             self._steps.append(
-                _Step([layout.opcode, layout.size, 0, enumeration("scalar")[function], 0, target, *a, *b])
+                _Step([layout.opcode, layout.size, 0, enumeration("scalar")[function], 0, target, *a, *b], [])
             )
         return self._computed[key]
 

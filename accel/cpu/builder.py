@@ -3,12 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pte.accel.cpu.assembler import Assembler, Failure
 from pte.accel.cpu.target import Target, limit
 from pte.accel.cpu.view import View
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.backend import Buffer, Homes
 from pte.graph.constant import Constant
@@ -22,7 +22,7 @@ class Refusal(Exception):
     """Why the engine cannot run a node. It depends on the node alone, never on its operands' layouts."""
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Deferred:
     """A lowering's result that costs steps only once its view is asked for. A reader may use `source` instead."""
 

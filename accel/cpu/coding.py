@@ -1,19 +1,19 @@
 """Real numbers stored as floats or as bytes, and the step that turns one coding into another."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from pte.accel.cpu.builder import Builder, Deferred, Refusal
 from pte.accel.cpu.target import enumeration
 from pte.accel.cpu.view import View
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Value
 from pte.graph.symbolic import product
 from pte.graph.vocabulary import BYTE_RANGES
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Coding:
     """A byte stands for (byte - zero) * scale, and is written within `low` and `high`."""
 
@@ -42,7 +42,7 @@ class Coding:
 FLOATS = Coding()
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Coded:
     view: View
     coding: Coding = FLOATS

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pte.accel.cpu.activation import activation_of
@@ -10,12 +9,13 @@ from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.coding import FLOATS, Coding
 from pte.accel.cpu.target import enumeration
 from pte.accel.cpu.view import View
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Node, Value
 from pte.graph.vocabulary import QUANTIZE
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Epilogue:
     """A residual add, a clamp and an activation, in that order."""
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from pte.accel.cpu.builder import Builder, Refusal
 from pte.accel.cpu.target import enumeration, limit
 from pte.accel.cpu.view import View
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.symbolic import Shape
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Formula:
     """`alpha` and `beta` are a clamp's limits, or `alpha` the factor of a sum's second term or of a negative side."""
 

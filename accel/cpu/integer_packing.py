@@ -7,8 +7,9 @@ import numpy as np
 from pte.accel.cpu.coding import Coding
 from pte.accel.cpu.packing import FLOAT32, padded_rows, zeros
 from pte.accel.cpu.product import PackedWeights
-from pte.accel.cpu.target import Target, round_up
+from pte.accel.cpu.target import Target
 from pte.core.dtypes import Array, encode
+from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pte.accel.cpu.product import PackedWeights
-from pte.accel.cpu.target import round_up
 from pte.core.dtypes import Array
+from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 

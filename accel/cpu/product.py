@@ -1,13 +1,13 @@
 """The step that multiplies by packed weights, which convolutions and linear layers of every format share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import Epilogue
 from pte.accel.cpu.target import enumeration, limit
 from pte.accel.cpu.view import View
+from pte.core.record import record, replace
 from pte.graph.constant import Constant
 from pte.graph.shapes.windows import Window
 from pte.graph.symbolic import Dim
@@ -17,7 +17,7 @@ _FEW_CHANNELS = 8
 POINTER_BYTES = 8
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Geometry:
     """Logical shapes, [batch, channels, *spatial], and a window for each of the one or two spatial axes."""
 
@@ -61,7 +61,7 @@ class Geometry:
         return Geometry(image, self.out, [*down, replace(across, size=1, padding=0)]), across.size
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class PackedWeights:
     """`panels` is [group, panel, ...]. The engine's `tile` says what the rest are."""
 
@@ -75,7 +75,7 @@ class PackedWeights:
     padding: Constant | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Pixels:
     """A product's left operand: where it starts, and how many bytes apart its pixels and its groups are."""
 

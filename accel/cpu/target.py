@@ -2,16 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
 from functools import cache
 
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.kernels import native
 
-CACHE_LINE = 64
 
-
-@dataclass(frozen=True)
+@record(frozen=True)
 class Target:
     isa: str
     threads: int
@@ -31,7 +29,7 @@ class Target:
         return ScalarType.INT16 if self.dot_depth == 2 else ScalarType.UINT8 if self.operand_offset else ScalarType.INT8
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class StepLayout:
     """Each field's first position among a step's integers, and its dimensions if it is an array."""
 
@@ -61,10 +59,6 @@ def enumeration(name: str) -> dict[str, int]:
 @cache
 def limit(name: str) -> int:
     return int(_declarations("limit")[name][0])
-
-
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
 
 
 def _declarations(kind: str) -> dict[str, list[str]]:

@@ -1,7 +1,5 @@
 """Transposed convolution, as a plain one that gives each phase of the stride its own channels."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pte.accel.cpu import packing
@@ -10,6 +8,7 @@ from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
 from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
+from pte.core.record import replace
 from pte.graph.constant import Constant
 from pte.graph.shapes.windows import Window
 

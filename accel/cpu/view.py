@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
+from pte.core.record import record, replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.backend import Buffer
 from pte.graph.symbolic import Dim, Shape, equal, product, upper
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class View:
     """`offset` and `strides` are in elements. The stride of an axis of size 1 means nothing."""
 

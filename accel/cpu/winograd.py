@@ -8,9 +8,10 @@ from pte.accel.cpu import packing
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.product import Geometry, channels_last
-from pte.accel.cpu.target import CACHE_LINE, limit, round_up
+from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
+from pte.core.layout import round_up
 from pte.graph.constant import Constant
 from pte.graph.symbolic import Dim, product, upper
 
@@ -32,7 +33,7 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
     (channels, depth), width, order = filters.shape[:2], builder.target.panel, channels_last(4)
     shape = (round_up(channels, width) // width, _POINTS, depth, width)
     # One cache line more, so that the patches of a tile do not all fall in one set of the cache.
-    patch_stride = _POINTS * depth + CACHE_LINE // 4
+    patch_stride = _POINTS * depth + limit("CACHE_LINE") // 4
     epilogue = absorb_epilogue(builder, order, activation=False)
     out = builder.allocate(geometry.out, order=order)
     builder.emit(

@@ -2,20 +2,21 @@
 
 import importlib
 import os
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from pte.core.errors import InvalidArgument
+from pte.core.record import record
 
 # Each architecture's instruction sets, best last.
 _LADDERS = (("generic", "avx2", "avx512", "avx512vnni"), ("generic", "neon", "neondot"))
 # Each instruction set, with those below it.
 _LEVELS = {isa: ladder[: rung + 1] for ladder in _LADDERS for rung, isa in enumerate(ladder)}
 
+_GROUPS, _OWN_GROUP = "/sys/fs/cgroup", "/proc/self/cgroup"
 
-@dataclass(frozen=True)
+
+@record(frozen=True)
 class Status:
     """`isas` has the instruction sets that this processor runs, best last. `isa` is the one in use."""
 
@@ -59,22 +60,27 @@ def _probe() -> Status:
     return Status(True, "", isas[-1], isas)
 
 
-def _control_groups() -> list[Path]:
+def _control_groups() -> list[str]:
     """The root, which in a container is the container's, and each group from there down to this process's."""
-    root = Path("/sys/fs/cgroup")
     try:
-        lines = Path("/proc/self/cgroup").read_text().splitlines()
+        lines = _text_of(_OWN_GROUP).splitlines()
     except OSError:
-        return [root]
+        return [_GROUPS]
     parts = next((line.split("/")[1:] for line in lines if line.startswith("0::/")), [])
-    return [root.joinpath(*parts[:depth]) for depth in range(len(parts) + 1)]
+    return [os.path.join(_GROUPS, *parts[:depth]) for depth in range(len(parts) + 1)]
 
 
-def _quota(root: Path) -> int | None:
+def _text_of(path: str) -> str:
+    """Without `pathlib`, whose import would add a twentieth to a small model's start."""
+    with open(path) as file:
+        return file.read()
+
+
+def _quota(root: str) -> int | None:
     """Whole processors, rounded up, under either version of control groups."""
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         try:
-            quota, period = map(int, " ".join((root / name).read_text() for name in files).split())
+            quota, period = map(int, " ".join(_text_of(os.path.join(root, name)) for name in files).split())
         except (OSError, ValueError):
             continue  # Absent, or "max".
         if quota > 0 and period > 0:

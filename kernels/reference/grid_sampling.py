@@ -1,13 +1,13 @@
 """Reading an image or a volume at the coordinates in a grid."""
 
 import itertools
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
+from pte.core.record import record
 from pte.kernels.operator import Family
 from pte.kernels.reference.interpolation import LINEAR, cubic
 from pte.kernels.reference.promotion import widen
@@ -27,7 +27,7 @@ class _Padding(IntEnum):
     REFLECTION = 2
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class _Axis:
     """One axis of the image. PyTorch computes coordinates in the grid's own type, where half can miss by a pixel."""
 

@@ -1,14 +1,14 @@
 """Interpolation filters: the weight of a sample at a given distance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.core.record import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Filter:
     """`weight` takes non-negative distances, and is 0 from `radius` on."""
 

@@ -5,13 +5,13 @@ A window is a box, so every pool is done one axis at a time.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.core.record import record
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, checked_indices
 from pte.kernels.reference.promotion import widen
@@ -22,7 +22,7 @@ family = Family("Pooling")
 Located = tuple[Array, Array]
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class _Windows:
     """The windows along one axis. Both tables are [tap, window]."""
 

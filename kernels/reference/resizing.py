@@ -1,7 +1,6 @@
 """Changing an image's resolution: by interpolation, one axis at a time, or by trading pixels for channels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
+from pte.core.record import record
 from pte.kernels.operator import Family
 from pte.kernels.reference.interpolation import CATMULL_ROM, CUBIC, LANCZOS, LINEAR, Filter
 from pte.kernels.reference.promotion import widen
@@ -19,7 +19,7 @@ Scale = float | None
 Taps = tuple[Array, Array]  # Source positions and their weights, each [tap, target position].
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class _Stretch:
     """The resizing of one axis. Coordinates are rounded to `dtype` wherever PyTorch rounds them."""
 

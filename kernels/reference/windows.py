@@ -1,13 +1,13 @@
 """The geometry of a window that slides over a tensor's last axes, shared by convolution and pooling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pte.core.errors import InvalidArgument
+from pte.core.record import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Slide:
     """How a window moves along one axis."""
 

@@ -20,6 +20,10 @@ def inverse(order: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
 def strides_of(sizes: Sequence[int], dim_order: Sequence[int]) -> tuple[int, ...]:
     """The strides of a dense tensor. As in PyTorch, an empty axis counts as one of size 1."""
     if sorted(dim_order) != list(range(len(sizes))):

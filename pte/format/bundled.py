@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from pte.core.errors import InvalidProgram
+from pte.core.record import record
 from pte.format.flatbuffer import BYTES, I8, I32, STRING, U8, U32, FlatBuffer, Table, Union, Vector, blame
 from pte.format.header import BUNDLE_IDENTIFIER
 from pte.format.layout import checked_layout
@@ -21,7 +21,7 @@ _BUNDLE = Table("Bundle", version=U32, suites=Vector(_SUITE), program=BYTES)
 BundledValue: TypeAlias = bool | int | float | TensorRecord
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class BundledCase:
     """One call. Each tensor has `data`, laid out in its dim order. `expected_outputs` may be empty."""
 

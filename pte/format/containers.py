@@ -6,13 +6,13 @@ import json
 import re
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 from pte.core.errors import InvalidArgument, InvalidProgram
+from pte.core.record import record
 
 MAX_DEPTH = 64
 
@@ -25,7 +25,7 @@ class Kind(Enum):
     OBJECT = "object"  # A class that was registered with the exporter, such as a dataclass.
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Container:
     """A node of the tree. `keys` name the children of a dictionary, and of an object if the file says."""
 

@@ -17,7 +17,7 @@ import struct
 from collections import defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice, repeat
 from typing import Any, NamedTuple, TypeAlias
 
@@ -153,7 +153,12 @@ class Table(Reference):
     def __init__(self, name: str, /, **fields: Kind) -> None:
         self.name = name
         self.kinds = tuple(fields.values())
-        self.row: Any = namedtuple(name, fields)  # type: ignore[misc]
+        self._names = tuple(fields)
+
+    @cached_property
+    def row(self) -> Any:
+        """Declared on first use, since a file has few of the tables that there are."""
+        return namedtuple(self.name, self._names)
 
     def read(self, buffer: FlatBuffer, places: Sequence[int]) -> list[Any]:
         data = buffer.data

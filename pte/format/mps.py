@@ -2,10 +2,10 @@
 
 import math
 import struct
-from dataclasses import dataclass
 from typing import Any
 
 from pte.core.errors import InvalidProgram
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.format.mps_tables import GRAPH
 from pte.format.payload import PayloadNode, checked_dims, nodes_of, part_of, root_of
@@ -24,7 +24,7 @@ _DATATYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MpsValue:
     """`data` has at least the bytes of the elements, except that a single number may be stored in any type.
 
@@ -37,7 +37,7 @@ class MpsValue:
     packed: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MpsGraph:
     """Nodes in running order. An id indexes `values`. The call's arguments are the inputs and then the outputs."""
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pte.core.errors import InvalidProgram
+from pte.core.record import record
 from pte.format.flatbuffer import FlatBuffer, Table
 from pte.format.records import Extent
 
@@ -13,7 +13,7 @@ _MAX_RANK = 16
 _MAX_ELEMENTS = 2**48
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class PayloadNode:
     """`fields` is the row of the kind's table. `bounds` is the range that the result is clamped to."""
 

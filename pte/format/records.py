@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType, ShapeDynamism
 
 if TYPE_CHECKING:
     from pte.format.loaders import DataLoader
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Extent:
     """Bytes of a file that have not been read yet. Equal extents are the same bytes."""
 
@@ -29,7 +29,7 @@ class Extent:
         self.loader.release(self.offset, self.size)
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Allocation:
     """A place in the file's memory plan. `arena` counts from 0, as the interface does."""
 
@@ -37,7 +37,7 @@ class Allocation:
     offset: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class TensorRecord:
     """A tensor slot.
 
@@ -59,24 +59,24 @@ class TensorRecord:
         return math.prod(self.sizes) * self.scalar_type.itemsize
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class IntList:
     """Indices of the slots that hold the integers."""
 
     items: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class DoubleList:
     items: tuple[float, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class BoolList:
     items: tuple[bool, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class TensorList:
     """Indices of tensor slots. Only an optional list may hold None, or the index of a None slot."""
 
@@ -87,14 +87,14 @@ class TensorList:
 ValueRecord: TypeAlias = bool | int | float | str | TensorRecord | IntList | DoubleList | BoolList | TensorList | None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Delegate:
     backend: str
     payload: Extent
     compile_specs: tuple[tuple[str, bytes], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class KernelCall:
     """`operator` has its overload, as in "aten::add.out". `args` ends with the outs and the return slot."""
 
@@ -102,19 +102,19 @@ class KernelCall:
     args: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class DelegateCall:
     delegate: Delegate
     args: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MoveCall:
     source: int
     target: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class JumpFalseCall:
     """`destination` is an instruction's index, or the number of instructions for the end."""
 
@@ -122,7 +122,7 @@ class JumpFalseCall:
     destination: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class FreeCall:
     value: int
 
@@ -130,7 +130,7 @@ class FreeCall:
 Instruction: TypeAlias = KernelCall | DelegateCall | MoveCall | JumpFalseCall | FreeCall
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class MethodRecord:
     """One method, with its chains joined. The two specs describe the containers that the export flattened."""
 

@@ -2,10 +2,10 @@
 
 import math
 import struct
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from pte.core.errors import InvalidExternalData, InvalidProgram
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.format.data_map import NamedDataMap
 from pte.format.payload import PayloadNode, checked_dims, nodes_of, part_of, root_of
@@ -35,13 +35,13 @@ _DATATYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class PerTensor:
     scale: float
     zero_point: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class PerChannel:
     """A float32 scale for each position along `axis`."""
 
@@ -49,7 +49,7 @@ class PerChannel:
     axis: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class FourBits:
     """A matrix with two elements in a byte, and a scale for each of `groups` equal parts of a row.
 
@@ -62,7 +62,7 @@ class FourBits:
     rounded: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Dynamic:
     """Quantized to int8 at run time, with parameters that the last `nonbatch_dims` axes share."""
 
@@ -72,7 +72,7 @@ class Dynamic:
 Quantization: TypeAlias = PerTensor | PerChannel | FourBits | Dynamic | None
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class XnnpackValue:
     """`dims` are exact only for a constant. `input` and `output` are positions in the delegate call."""
 
@@ -88,7 +88,7 @@ class XnnpackValue:
         return _stored_dims(self.dims, self.quantization)
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class XnnpackGraph:
     """Nodes in running order, and values by the id that nodes use."""
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from pte.core.dtypes import Array
+from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
 from pte.graph.symbolic import Atom, Dim, evaluate
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False)
 class Buffer:
     """Bytes that get an address at load: planned ones, a constant, or a caller's, whose address is a `symbol`."""
 
@@ -26,7 +26,7 @@ class Buffer:
         return cls(constant.nbytes, constant)
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Region:
     """Consecutive nodes of one block. `outputs` has the values that are read outside it."""
 
@@ -61,7 +61,7 @@ class Homes:
         return self.register_count - 1
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Frame:
     """A loaded method's memory: each buffer's bytes, the int64 registers, and scratch that any step may use."""
 
@@ -74,7 +74,7 @@ class Frame:
         return evaluate(dim, lambda atom: int(self.registers[self.homes.registers[atom]]))
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Work:
     """One step of a compiled region: the file's operators that it does, and the buffers that it touches."""
 

@@ -1,10 +1,10 @@
 """A method's instructions with each call resolved: its kernel, and which slots it reads and writes."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from pte.core.errors import InvalidArgument, InvalidProgram, OperatorMissing
+from pte.core.record import record, replace
 from pte.format.data_map import NamedDataMap
 from pte.format.records import (
     DelegateCall,
@@ -20,13 +20,13 @@ from pte.format.records import (
 from pte.graph.payloads import lift_payload
 from pte.graph.subgraph import Subgraph
 from pte.kernels.operator import Operator
-from pte.kernels.table import operators
+from pte.kernels.table import find_operator
 
 VIEW = "executorch_prim::et_view.default"
 COPY_INDEX = "executorch_prim::et_copy_index.tensor"
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Call:
     """`outs` are single slots, lists flattened. An in-place call returns its first argument in slot `alias`."""
 
@@ -65,7 +65,7 @@ def resolve(method: MethodRecord, custom: Mapping[str, Operator], data: NamedDat
 
 def require_operators(methods: Iterable[MethodRecord], custom: Mapping[str, Operator]) -> None:
     called = {call.operator for method in methods for call in method.instructions if isinstance(call, KernelCall)}
-    missing = sorted(name for name in called if not (name in custom or name in operators() or _out_variant(name)))
+    missing = sorted(name for name in called if not (name in custom or find_operator(name) or _out_variant(name)))
     if missing:
         raise OperatorMissing(
             f"no kernel for {', '.join(map(repr, missing))}; "
@@ -90,12 +90,12 @@ def _out_variant(name: str) -> Operator | None:
         return None
     stem = overload.removeprefix("Tensor_")
     candidates = (f"{overload}_out", f"Tensor_{overload}_out", f"{stem}_out", f"out_{stem}", "out")
-    return next(filter(None, (operators().get(f"{base[:-1]}.{candidate}") for candidate in candidates)), None)
+    return next(filter(None, (find_operator(f"{base[:-1]}.{candidate}") for candidate in candidates)), None)
 
 
 def _kernel_call(method: MethodRecord, instruction: KernelCall, custom: Mapping[str, Operator]) -> Call:
     name, args = instruction.operator, instruction.args
-    operator = custom.get(name) or operators().get(name) or _out_variant(name)
+    operator = custom.get(name) or find_operator(name) or _out_variant(name)
     assert operator is not None
     count = _custom_input_count(method, args) if operator.custom else len(operator.arguments)
     inputs, rest = args[:count], args[count:]

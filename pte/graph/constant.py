@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,25 +14,25 @@ from pte.core.scalar_type import ScalarType
 from pte.format.records import Extent
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class Constant:
     """Constants with equal recipes are equal, so that a program computes each once for all its methods."""
 
-    scalar_type: ScalarType
-    shape: tuple[int, ...]
-    dim_order: tuple[int, ...]
-    extent: Extent | None = None
-    function: Callable[..., Any] | None = None
-    args: tuple[Any, ...] = ()
-    recipe_size: int = field(init=False)
-    _key: Hashable = field(init=False)
-    _hash: int = field(init=False)
+    __slots__ = ("_hash", "_key", "args", "dim_order", "extent", "function", "recipe_size", "scalar_type", "shape")
 
-    def __post_init__(self) -> None:
-        key = (self.scalar_type, self.shape, self.dim_order, self.extent, self.function, _key_of(self.args))
-        object.__setattr__(self, "recipe_size", 1 + sum(arg.recipe_size for arg in _constants_in(self.args)))
-        object.__setattr__(self, "_key", key)
-        object.__setattr__(self, "_hash", hash(key))
+    def __init__(
+        self,
+        scalar_type: ScalarType,
+        shape: tuple[int, ...],
+        dim_order: tuple[int, ...],
+        extent: Extent | None = None,
+        function: Callable[..., Any] | None = None,
+        args: tuple[Any, ...] = (),
+    ) -> None:
+        self.scalar_type, self.shape, self.dim_order = scalar_type, shape, dim_order
+        self.extent, self.function, self.args = extent, function, args
+        self.recipe_size: int = 1 + sum([arg.recipe_size for arg in _constants_in(args)])
+        self._key: Hashable = (scalar_type, shape, dim_order, extent, function, _key_of(args))
+        self._hash = hash(self._key)
 
     @classmethod
     def stored(

@@ -3,9 +3,9 @@
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph import symbolic
 from pte.graph.checks import Checks, Mismatch, axis_of

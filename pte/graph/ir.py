@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, final
 
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.symbolic import Expr, Shape, upper
 from pte.kernels.internal import INTERNAL
 from pte.kernels.operator import Operator
-from pte.kernels.table import operators
+from pte.kernels.table import find_operator
 
 
 class Unliftable(Exception):
@@ -19,7 +19,7 @@ class Unliftable(Exception):
 
 
 @final
-@dataclass(eq=False, slots=True)
+@record(eq=False)
 class Value:
     """A tensor that one node defines, unless it is an input, a constant or a variable.
 
@@ -54,10 +54,10 @@ class Value:
 
     @property
     def is_dynamic(self) -> bool:
-        return any(isinstance(dim, Expr) for dim in self.shape)
+        return Expr in map(type, self.shape)
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False)
 class Scalar:
     """A number that is computed at run time. Nodes read an integer through its `symbol`, if it has one."""
 
@@ -66,7 +66,7 @@ class Scalar:
     symbol: Expr | None = None
 
 
-@dataclass(eq=False, slots=True)
+@record(eq=False)
 class Node:
     """One operator call.
 
@@ -81,6 +81,7 @@ class Node:
     origins: tuple[str, ...]
     many: bool = False
     inferred: bool = False
+    _reads: tuple[tuple[Any, ...], list[Value | Scalar]] | None = None
 
     @property
     def name(self) -> str:
@@ -110,32 +111,35 @@ class Node:
         if len(self.outputs) > 1 and not self.defines_symbols:
             self.outputs = (self.outputs[0], *(out if is_read(out) else None for out in self.outputs[1:]))
 
-    def reads(self) -> Iterator[Value | Scalar]:
-        return (arg for arg in leaves(self.args) if isinstance(arg, Value | Scalar))
+    def reads(self) -> Sequence[Value | Scalar]:
+        """Every pass asks this, so the answer is kept for as long as `args` is the same tuple."""
+        if self._reads is None or self._reads[0] is not self.args:
+            self._reads = self.args, [arg for arg in leaves(self.args) if type(arg) in (Value, Scalar)]
+        return self._reads[1]
 
 
-@dataclass(eq=False)
+@record(eq=False)
 class Block:
     """Nodes that run in order. The next block follows, unless `condition` is false: then block `target` does."""
 
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[Node]
     condition: Any = True
     target: int = 0
 
 
-@dataclass(eq=False)
+@record(eq=False)
 class Graph:
     """A method. `state` has the variable for each of the method's state tensors, in their order."""
 
     inputs: list[Any]
     outputs: list[Any]
     blocks: list[Block]
-    state: list[Value] = field(default_factory=list)
+    state: list[Value]
 
     def nodes(self) -> Iterator[Node]:
         return (node for block in self.blocks for node in block.nodes)
 
-    def roots(self) -> Iterator[Any]:
+    def roots(self) -> list[Any]:
         """What is read from outside the nodes."""
         return leaves([self.outputs, [block.condition for block in self.blocks]])
 
@@ -147,15 +151,19 @@ def are_float32(*values: Value | None) -> bool:
 
 def operator_named(name: str) -> Operator:
     """An operator of the table, or one of the graph's own."""
-    return INTERNAL.get(name) or operators()[name]
+    operator = INTERNAL.get(name) or find_operator(name)
+    assert operator is not None, name
+    return operator
 
 
-def leaves(args: Iterable[Any]) -> Iterator[Any]:
+def leaves(args: Iterable[Any]) -> list[Any]:
+    flat = []
     for arg in args:
-        if isinstance(arg, list):
-            yield from leaves(arg)
+        if type(arg) is list:
+            flat += leaves(arg)
         else:
-            yield arg
+            flat.append(arg)
+    return flat
 
 
 def mapped(function: Callable[[Any], Any], args: Iterable[Any]) -> list[Any]:

@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pte.core.layout import inverse
+from pte.core.record import replace
 from pte.core.scalar_type import ShapeDynamism
 from pte.format.records import (
     Allocation,
@@ -36,7 +36,7 @@ def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence
 class _Lifter:
     def __init__(self, method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State]) -> None:
         self.method, self.instructions, self.state = method, instructions, state
-        self.block = Block()
+        self.block = Block([])
         # What each slot holds now, and the tensor last written at each planned address.
         self.held: dict[int, Any] = {}
         self.latest: dict[Allocation, Value] = {}
@@ -53,7 +53,7 @@ class _Lifter:
         block_at = {start: index for index, start in enumerate(starts)}
         blocks = []
         for start, stop in zip(starts, [*starts[1:], count]):
-            self.block, self.views = Block(), {}
+            self.block, self.views = Block([]), {}
             blocks.append(self.block)
             for instruction in self.instructions[start:stop]:
                 if isinstance(instruction, Call):

@@ -1,15 +1,15 @@
 """Splits each block into regions for backends, and nodes that are left to the reference kernels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from pte.core.record import record
 from pte.graph.backend import Backend, Region
 from pte.graph.ir import Graph, Node, Value
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Fallback:
     node: Node
     reason: str

@@ -1,9 +1,9 @@
 """Where a method's lasting tensors are: constants, external weights, and state."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
 from pte.core.errors import InvalidExternalData
+from pte.core.record import record, replace
 from pte.format.data_map import NamedDataMap
 from pte.format.records import Allocation, Extent, JumpFalseCall, MethodRecord, MoveCall, TensorRecord
 from pte.graph.calls import Call, Resolved, slots_in
@@ -13,7 +13,7 @@ from pte.graph.constant import Constant
 _KEYS_SHOWN = 12
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class State:
     """A tensor that keeps its elements between calls, and the slot that describes it."""
 

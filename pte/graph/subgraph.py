@@ -1,15 +1,15 @@
 """A delegate's payload as plain nodes, and how the reference backend runs them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from pte.core.dtypes import Array, cast, numpy_dtype
+from pte.core.record import record
 from pte.graph.ir import Node, Value, mapped
 from pte.kernels.invoke import invoke
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True, eq=False)
 class Subgraph:
     """Nodes in running order, with no effects. The keys of `inputs` and `outputs` are positions in the call.
 

@@ -1,5 +1,7 @@
 """Where a method's buffers may begin."""
 
+from pte.core.layout import round_up
+
 # A cache line, and the widest vector.
 ALIGNMENT = 64
 # What the exporter gives the tensors of an arena.
@@ -7,7 +9,7 @@ FILE_ALIGNMENT = 16
 
 
 def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+    return round_up(size, ALIGNMENT)
 
 
 def with_slack(size: int) -> int:

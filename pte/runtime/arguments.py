@@ -1,7 +1,6 @@
 """Checking what a caller passes against what a method takes."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from pte.core.dtypes import Array, encode, is_widened, numpy_dtype, scalar_type_of, storage_dtype
 from pte.core.errors import Error, InvalidArgument
 from pte.core.evalue import EValue
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType, ShapeDynamism
 from pte.core.tensor import as_array
 from pte.format.records import TensorRecord, ValueRecord
@@ -88,7 +88,7 @@ class TensorSpec:
         return InvalidArgument(f"{self.label} must be {self._wanted}, got {array.dtype.name} {list(array.shape)}{more}")
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class ScalarSpec:
     """An input that is not a tensor. The export baked its value into the program, so no other can be served."""
 

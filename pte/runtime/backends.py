@@ -1,17 +1,17 @@
 """Which backends this machine has, and which of them a `backend=` option selects."""
 
-from dataclasses import dataclass
 from numbers import Integral
 
 from pte.accel.cpu import CpuBackend
 from pte.core.errors import InvalidArgument, NotSupported
+from pte.core.record import record
 from pte.graph.backend import Backend
 from pte.kernels import native
 
 _NAMES = ("auto", "reference", "native", "mpsgraph", "nnapi")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Choice:
     """The backends to ask, best first. Where there is none, `shortfall` says why."""
 

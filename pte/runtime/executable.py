@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pte.core.dtypes import Array
+from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.symbolic import Shape
 from pte.runtime.cell import Cell
@@ -20,7 +21,7 @@ class Step:
     reason: str | None = None
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Memory:
     """The bytes that a method was given."""
 

@@ -1,9 +1,9 @@
 """A method as its file lists it, with its kernels, its weights and its state found. No backend has seen it yet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from pte.core.errors import Error
+from pte.core.record import record
 from pte.format.data_map import NamedDataMap, merge_data_maps
 from pte.format.program import ProgramFile
 from pte.format.records import MethodRecord
@@ -12,7 +12,7 @@ from pte.graph.storage import State, find_state, with_external_data
 from pte.kernels.operator import Operator
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Listing:
     record: MethodRecord
     instructions: Sequence[Resolved]

@@ -1,9 +1,9 @@
 """Planning memory again for a rewritten graph, with the file's arenas as the first bins."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from pte.core.record import record
 from pte.format.records import Allocation
 from pte.graph.backend import Buffer, Homes, Work
 from pte.graph.constant import Constant
@@ -16,7 +16,7 @@ from pte.runtime.executable import Memory
 _SMALL_BYTES = 256
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Placement:
     """Each planned buffer's arena and offset. The arena None is `overflow` bytes from the method allocator."""
 

@@ -1,7 +1,6 @@
 """Operators that pick elements by indices in a tensor. The engine checks each index."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from pte.accel.cpu.assembler import Failure
@@ -9,6 +8,7 @@ from pte.accel.cpu.builder import Builder, Refusal, require_walkable
 from pte.accel.cpu.formula import converted, type_code
 from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
+from pte.core.record import replace
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.shapes.rearranging import INDEX_TYPES, indexed_shape, kept_axes

@@ -1,7 +1,6 @@
 """Operators that move elements. Most are views, and cost no step."""
 
 import itertools
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -10,6 +9,7 @@ from pte.accel.cpu.builder import Builder, Refusal
 from pte.accel.cpu.formula import converted, type_code
 from pte.accel.cpu.lowering.elementwise import operand_view
 from pte.accel.cpu.view import View
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
@@ -60,7 +60,7 @@ def expand(builder: Builder, input: Value, *rest: Any) -> View:
 def slice_along(builder: Builder, input: Value, dim: int, start: Dim | None, end: Dim | None, step: int) -> View:
     first, _ = slice_range(input.shape[dim], start, end)
     size = builder.output.shape[dim]
-    return _typed(builder, input).narrowed(dim, first, size, min(step, max(input.bound[dim], 1)))
+    return _typed(builder, input).narrowed(dim, first, size, _bounded(step, input, dim))
 
 
 @lowerings.on("select_copy.int_out")
@@ -156,9 +156,7 @@ def slice_scatter(
 ) -> View:
     view = _typed(builder, input)
     out, (first, _) = builder.copy(_allocate_like(builder, view), view), slice_range(input.shape[dim], start, end)
-    builder.copy(
-        out.narrowed(dim, first, source.shape[dim], min(step, max(input.bound[dim], 1))), _typed(builder, source)
-    )
+    builder.copy(out.narrowed(dim, first, source.shape[dim], _bounded(step, input, dim)), _typed(builder, source))
     return out
 
 
@@ -200,3 +198,8 @@ def _allocate_like(builder: Builder, view: View) -> View:
 def _typed(builder: Builder, value: Value) -> View:
     wanted: ScalarType = builder.output.scalar_type
     return converted(builder, builder.view(value), wanted)
+
+
+def _bounded(step: int, input: Value, dim: int) -> int:
+    """A longer step picks the same element, and its stride could overflow."""
+    return min(step, max(input.bound[dim], 1))

@@ -7,8 +7,9 @@ from pte.accel.cpu.builder import Builder, Refusal, require_float32
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.formula import Formula, evaluate
 from pte.accel.cpu.product import Geometry, Pixels, emit_product
-from pte.accel.cpu.target import limit, round_up
+from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
+from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value

@@ -1,7 +1,6 @@
 """Quantizing and dequantizing, and layers with int8 or int4 weights."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,10 @@ from pte.accel.cpu.formula import type_code
 from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES, BLOCK_DEPTH
 from pte.accel.cpu.lowering.windows import depthwise, geometry_of, is_depthwise, with_row_taps
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
-from pte.accel.cpu.target import enumeration, round_up
+from pte.accel.cpu.target import enumeration
 from pte.accel.cpu.view import View
+from pte.core.layout import round_up
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers

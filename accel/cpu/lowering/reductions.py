@@ -6,8 +6,9 @@ from pte.accel.cpu.builder import Builder, Refusal, require_float32
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.formula import Formula, converted, evaluate, type_code
 from pte.accel.cpu.product import channels_last
-from pte.accel.cpu.target import enumeration, limit, round_up
+from pte.accel.cpu.target import enumeration, limit
 from pte.accel.cpu.view import View
+from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.checks import axes_of
 from pte.graph.handlers import Handlers

@@ -1,7 +1,6 @@
 """Convolution and pooling, which the engine does on channels-last images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pte.accel.cpu import packing, transposed, winograd
@@ -10,8 +9,10 @@ from pte.accel.cpu.coding import Coded, coded
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.lowering.movement import padded
 from pte.accel.cpu.product import POINTER_BYTES, Geometry, PackedWeights, Pixels, channels_last, emit_product
-from pte.accel.cpu.target import CACHE_LINE, round_up
+from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
+from pte.core.layout import round_up
+from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
@@ -25,7 +26,7 @@ lowerings = Handlers()
 _CACHE_BYTES = 512 * 1024
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Expansion:
     """A 1x1 convolution that the depthwise one after it can do a row at a time, as in an inverted residual block."""
 
@@ -207,7 +208,7 @@ def _slide(
     parts = (down.size * POINTER_BYTES, ring, 0 if coding.is_float else out_row)
     builder.emit(
         step,
-        scratch=sum(round_up(part, CACHE_LINE) for part in parts),
+        scratch=sum(round_up(part, limit("CACHE_LINE")) for part in parts),
         out=out,
         input=builder.dense(source.view, order),
         channels=channels,

@@ -12,8 +12,6 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 
-enum { CACHE_LINE = 64 };
-
 INLINE void *pointer(int64_t field) { return (void *)(uintptr_t)field; }
 
 INLINE float *floats(int64_t field) { return pointer(field); }

@@ -10,7 +10,7 @@
 /* Python keeps steps within the first five, and sizes scratch by the rest. */
 #define LIMITS(X)                                                                                                      \
     X(MAX_THREADS, 255) X(MAX_RANK, 8) X(MAX_OPERANDS, 5) X(MAX_INDICES, 4) X(MAX_FORMULA, 8)                          \
-    X(MAX_BLOCK_ROWS, 96) X(SCORE_ROWS, 24) X(PATCH_BLOCK, 30) X(NORM_PARTS, 32)
+    X(MAX_BLOCK_ROWS, 96) X(SCORE_ROWS, 24) X(PATCH_BLOCK, 30) X(NORM_PARTS, 32) X(CACHE_LINE, 64)
 
 /* The window of a convolution or a pool, over channels-last images. Padding after the image is implied. */
 #define WINDOW_FIELDS                                                                                                  \

@@ -3,11 +3,11 @@
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from pte.core.errors import InvalidProgram
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.format.mps import MpsGraph, MpsValue
 from pte.format.records import Extent, ValueRecord

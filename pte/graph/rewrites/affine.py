@@ -1,5 +1,6 @@
 """Rewrites that recognise linear layers, and fold batch norm, scales and shifts into weights."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Node, Value, are_float32
 from pte.graph.rewrites.editor import Editor
+from pte.graph.rewrites.folding import MAX_RECIPE_SIZE
 from pte.graph.symbolic import lower
 from pte.graph.vocabulary import CONVOLUTION, LINEAR, PERMUTE, RESHAPE
 
@@ -68,10 +70,7 @@ def batch_norm(
         return None
     shape = (*mean.bound, *[1] * (input.rank - 2))
     constants = [given and given.constant for given in parameters]
-    scale, shift = (
-        Value.of(Constant.computed(ScalarType.FLOAT32, shape, _scale_or_shift, part, eps, *constants))
-        for part in (0, 1)
-    )
+    scale, shift = (_computed(shape, _scale_or_shift, part, eps, *constants) for part in (0, 1))
     return editor.emit("aten::add.out", editor.emit("aten::mul.out", input, scale), shift, 1)
 
 
@@ -84,10 +83,8 @@ def scaled_layer(editor: Editor, input: Value, factor: Value) -> Value | None:
     is_transposed = layer.name == CONVOLUTION and rest[3]
     if is_transposed and rest[5] != 1:
         return None
-    count = int(np.prod(factor.bound))
-    along_outputs = editor.reshaped(factor, (count, *[1] * (weight.rank - 1 - is_transposed)))
-    weight = editor.emit("aten::mul.out", weight, along_outputs, shape=weight.shape)
-    bias = bias and editor.emit("aten::mul.out", bias, editor.reshaped(factor, (count,)), shape=bias.shape)
+    weight = _computed(weight.bound, _scaled, weight.constant, factor.constant, int(is_transposed))
+    bias = bias and _computed(bias.bound, _scaled, bias.constant, factor.constant, 0)
     return editor.emit(layer.name, source, weight, bias, *rest)
 
 
@@ -97,12 +94,8 @@ def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> V
     if layer is None or alpha != 1:
         return None
     source, weight, bias, *rest = layer.args
-    channels = (input.shape[_channel_axis(layer)],)
-    flat = editor.reshaped(shift, (int(np.prod(shift.bound)),))
-    if bias is None:
-        bias = editor.emit("aten::expand_copy.out", flat, list(channels), False, shape=channels)
-    else:
-        bias = editor.emit("aten::add.out", bias, flat, 1, shape=channels)
+    channels = input.bound[_channel_axis(layer)]
+    bias = _computed((channels,), _shifted, bias and bias.constant, shift.constant, channels)
     return editor.emit(layer.name, source, weight, bias, *rest)
 
 
@@ -111,7 +104,9 @@ def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
     layer = editor.producer(input, LINEAR, CONVOLUTION, sole=True)
     if layer is None or input.shape != editor.output.shape or not are_float32(input, operand, editor.output):
         return None
-    if any(value and value.constant is None for value in (operand, *layer.args[1:3])):
+    given = [value for value in (operand, *layer.args[1:3]) if value]
+    sizes = (value.constant.recipe_size if value.constant else MAX_RECIPE_SIZE for value in given)
+    if not are_float32(*given) or sum(sizes) >= MAX_RECIPE_SIZE:
         return None
     varying = [axis for axis, size in enumerate(operand.shape, input.rank - operand.rank) if size != 1]
     return layer if varying in ([], [_channel_axis(layer)]) else None
@@ -119,6 +114,18 @@ def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
 
 def _channel_axis(layer: Node) -> int:
     return 1 if layer.name == CONVOLUTION else layer.output.rank - 1
+
+
+def _computed(shape: tuple[int, ...], function: Callable[..., Any], *args: Any) -> Value:
+    return Value.of(Constant.computed(ScalarType.FLOAT32, shape, function, *args))
+
+
+def _scaled(weight: Array, factor: Array, axis: int) -> Array:
+    return weight * factor.reshape(-1, *[1] * (weight.ndim - 1 - axis))
+
+
+def _shifted(bias: Array | None, shift: Array, channels: int) -> Array:
+    return (np.zeros(channels, np.float32) if bias is None else bias) + shift.reshape(-1)
 
 
 def _scale_or_shift(

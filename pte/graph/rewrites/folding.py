@@ -9,7 +9,7 @@ from pte.core.dtypes import numpy_dtype
 from pte.core.errors import InvalidProgram
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
-from pte.graph.ir import Node, Scalar, Value, leaves, mapped
+from pte.graph.ir import Node, Value, leaves, mapped
 from pte.graph.symbolic import Expr
 from pte.kernels.invoke import invoke
 from pte.kernels.operator import Operator
@@ -18,18 +18,19 @@ from pte.kernels.operator import Operator
 # an expanded or widened weight stays as small as the file has it.
 SMALL_BYTES = 1 << 20
 # A recipe is a tree, so one that shares its parts would otherwise take exponential time.
-_MAX_RECIPE_SIZE = 256
+MAX_RECIPE_SIZE = 256
 
 
 def folded(node: Node) -> Constant | None:
-    output, args = node.output, list(leaves(node.args))
+    if not all(isinstance(arg, Value) and arg.constant for arg in node.reads()):
+        return None
     if "as_strided" in node.operator.name:
         return None  # It reads its input's memory, and a recipe is given arrays of any layout.
-    if output.is_dynamic or any(isinstance(arg, Scalar | Expr) for arg in args):
+    output, args = node.output, leaves(node.args)
+    if output.is_dynamic or Expr in map(type, args):
         return None
-    sources = [arg.constant for arg in args if isinstance(arg, Value)]
-    constants = [source for source in sources if source is not None]
-    if len(constants) < len(sources) or sum(constant.recipe_size for constant in constants) >= _MAX_RECIPE_SIZE:
+    constants = [arg.constant for arg in args if isinstance(arg, Value) and arg.constant]
+    if sum(constant.recipe_size for constant in constants) >= MAX_RECIPE_SIZE:
         return None
     nbytes = math.prod(output.bound) * output.scalar_type.itemsize
     is_float_weight = "dequantize" in node.name  # No integer layer took it, so a float one needs it packed.

@@ -1,9 +1,9 @@
 """Shape rules for convolution, pooling and resizing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from pte.core.record import record
 from pte.graph.checks import Checks, Mismatch
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
@@ -15,7 +15,7 @@ rules = Handlers()
 _MAX_PARAMETER = 2**20
 
 
-@dataclass(frozen=True, slots=True)
+@record(frozen=True)
 class Window:
     """How a window moves along one axis."""
 

@@ -61,7 +61,7 @@ def test_threads_are_the_lesser_of_the_affinity_mask_and_the_quota(monkeypatch, 
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(native, "Path", lambda _: tmp_path)
+    monkeypatch.setattr(native, "_GROUPS", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     assert native.default_threads() == threads
 
@@ -70,6 +70,7 @@ def test_a_quota_on_a_group_above_the_process_counts(monkeypatch, tmp_path):
     (tmp_path / "service/worker").mkdir(parents=True)
     (tmp_path / "service/cpu.max").write_text("300000 100000")
     (tmp_path / "own").write_text("0::/service/worker\n")
-    monkeypatch.setattr(native, "Path", lambda path: tmp_path / "own" if path.startswith("/proc") else tmp_path)
+    monkeypatch.setattr(native, "_GROUPS", tmp_path)
+    monkeypatch.setattr(native, "_OWN_GROUP", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     assert native.default_threads() == 3
