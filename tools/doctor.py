@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import pte
+from pte.accel.delegation.libraries import DELEGATES
+from pte.accel.delegation.trust import distrust, trusted_device
+from pte.core.errors import Error
 from pte.kernels import native
 from pte.runtime.backends import available_backends
 from pte.tools.parser import Parser
@@ -26,5 +29,16 @@ def main(argv: list[str]) -> int:
         show(f"engine     {engine.isa} (this machine can use {', '.join(engine.isas)})")
     else:
         show(f"engine     none, so programs run on NumPy: {engine.reason}")
-    show(f"threads    {native.default_threads()}", f"backends   {', '.join(available_backends())}")
+    show(f"threads    {native.default_threads()}")
+    show(*(f"{name:11}{_delegate(name)}" for name in DELEGATES))
+    show(f"backends   {', '.join(available_backends())}")
     return 0
+
+
+def _delegate(name: str) -> str:
+    try:
+        description = trusted_device(name, named=True).description
+    except Error as error:
+        return f"none: {error}"
+    reason = distrust(name, named=False)
+    return f"{description}; used only when named, as {reason}" if reason else description

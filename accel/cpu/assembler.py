@@ -12,7 +12,7 @@ from pte.core.errors import Error, InvalidArgument
 from pte.core.layout import round_up
 from pte.core.record import record, replace
 from pte.graph.backend import Buffer, Frame, Homes, Work
-from pte.graph.ir import Unliftable
+from pte.graph.ir import Node, Unliftable
 from pte.graph.symbolic import INT64_MAX, INT64_MIN, Atom, Dim, Expr, Monomial, atoms_of
 from pte.kernels import native
 from pte.memory.buffers import address_of
@@ -34,7 +34,7 @@ class _Step:
 
     code: list[int]
     addresses: list[tuple[int, Buffer]]
-    operators: tuple[str, ...] = ()
+    nodes: tuple[Node, ...] = ()
     failure: Failure | None = None
 
 
@@ -59,9 +59,9 @@ class Assembler:
         self._steps.append(step)
         self._scratch_per_thread = max(self._scratch_per_thread, round_up(scratch, limit("CACHE_LINE")))
 
-    def credit(self, operators: tuple[str, ...]) -> None:
-        """Say that the last step does these operators of the file."""
-        self._steps[-1].operators += operators
+    def credit(self, nodes: tuple[Node, ...]) -> None:
+        """Say that the last step does these nodes."""
+        self._steps[-1].nodes += nodes
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -69,7 +69,7 @@ class Assembler:
     @property
     def work(self) -> list[Work]:
         return [
-            Work(step.operators, tuple(self.merged.get(buffer, buffer) for _, buffer in step.addresses))
+            Work(tuple(name for node in step.nodes for name in node.origins), tuple(self.merged.get(buffer, buffer) for _, buffer in step.addresses), step.nodes)
             for step in self._steps
         ]
 
@@ -87,7 +87,7 @@ class Assembler:
                 if buffer.symbol is None:
                     memory[buffer] = frame.memory(self.merged.get(buffer, buffer))
                     code[start + position] += address_of(memory[buffer])
-        outcomes = [replace(step, code=[], addresses=[]) for step in self._steps]
+        failures = [step.failure for step in self._steps]
         run: Callable[[], None] = native.engine().Steps(
             self._target.isa,
             np.array(code, np.int64),
@@ -96,7 +96,7 @@ class Assembler:
             self._scratch_per_thread,
             self._target.threads,
             (list(memory.values()), frame.scratch),
-            lambda status, index, *bad_index: _error(outcomes[index], frame, status, *bad_index),
+            lambda status, index, *bad_index: _error(failures[index], frame, status, *bad_index),
         )
         return run
 
@@ -161,9 +161,9 @@ def _int64(number: int) -> int:
     return int(number)
 
 
-def _error(step: _Step, frame: Frame, status: int, bad_index: int, limit: int) -> Error:
-    if status == _CHECK_FAILED and step.failure is not None:
-        return InvalidArgument(step.failure.message.format(*map(frame.value_of, step.failure.details)))
-    if status == _INDEX_OUT_OF_RANGE and step.failure is not None:
-        return InvalidArgument(step.failure.message.format(bad_index, limit))
+def _error(failure: Failure | None, frame: Frame, status: int, bad_index: int, limit: int) -> Error:
+    if status == _CHECK_FAILED and failure is not None:
+        return InvalidArgument(failure.message.format(*map(frame.value_of, failure.details)))
+    if status == _INDEX_OUT_OF_RANGE and failure is not None:
+        return InvalidArgument(failure.message.format(bad_index, limit))
     return InvalidArgument("arithmetic on sizes overflows 64 bits, or divides by zero")

@@ -46,7 +46,7 @@ class Builder:
         self._own: set[Buffer] = set()
         self._of_variables: set[Buffer] = set()
         self._absorbed: set[Node] = set()
-        self._uncredited: tuple[str, ...] = ()
+        self._uncredited: tuple[Node, ...] = ()
         self._pending = {out for node in nodes for out in node.outputs}
         self._readers: dict[Any, list[Node]] = defaultdict(list)
         for node in nodes:
@@ -59,7 +59,7 @@ class Builder:
             if node in self._absorbed:
                 continue
             self.node, self._results = node, node.outputs
-            self._uncredited += node.origins
+            self._uncredited += (node,)
             count = len(self.steps)
             views = lowering_of(node)(self, *node.args)
             for value, view in zip(self._results, views if isinstance(views, list) else [views]):
@@ -154,7 +154,7 @@ class Builder:
     def absorb(self, node: Node) -> None:
         """The step in hand does this node's work too."""
         self._absorbed.add(node)
-        self._uncredited += node.origins
+        self._uncredited += (node,)
         self._results = node.outputs
 
     def _define(self, value: Value, view: View) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Protocol
 
 from pte.core.dtypes import Array
@@ -28,11 +29,15 @@ class Buffer:
 
 @record(frozen=True)
 class Region:
-    """Consecutive nodes of one block. `outputs` has the values that are read outside it."""
+    """Consecutive nodes of one block. `outputs` has the values that are read outside it.
+
+    `declined` says why a better backend did not take a node.
+    """
 
     backend: Backend
     nodes: Sequence[Node]
     outputs: frozenset[Value]
+    declined: Mapping[Node, str]
 
 
 class Homes:
@@ -63,12 +68,16 @@ class Homes:
 
 @record(frozen=True)
 class Frame:
-    """A loaded method's memory: each buffer's bytes, the int64 registers, and scratch that any step may use."""
+    """A loaded method's memory: each buffer's bytes, the int64 registers, and scratch that any step may use.
+
+    `cleanup` runs when the method is closed.
+    """
 
     homes: Homes
     memory: Callable[[Buffer], memoryview]
     registers: Array
     scratch: memoryview
+    cleanup: ExitStack
 
     def value_of(self, dim: Dim) -> int:
         return evaluate(dim, lambda atom: int(self.registers[self.homes.registers[atom]]))
@@ -76,10 +85,11 @@ class Frame:
 
 @record(frozen=True)
 class Work:
-    """One step of a compiled region: the file's operators that it does, and the buffers that it touches."""
+    """One step of a compiled region: the file's operators that it does, the buffers that it touches, and its nodes."""
 
     operators: tuple[str, ...]
     buffers: tuple[Buffer, ...]
+    nodes: tuple[Node, ...]
 
 
 class CompiledRegion(Protocol):

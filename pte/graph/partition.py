@@ -16,17 +16,21 @@ class Fallback:
 
 
 def partition(graph: Graph, backends: Sequence[Backend], no_backend: str) -> list[list[Region | Fallback]]:
-    """Each node goes to the first backend that takes it. `no_backend` is the reason where there is none to ask."""
+    """Each node goes to the first backend that takes it. `no_backend` says why the CPU engine is not among them."""
     reasons: dict[Node, str] = {}
 
     def taker(node: Node) -> Backend | None:
-        reasons[node] = no_backend
+        refusals, found = [], None
         for backend in backends:
-            refusal = backend.refusal(node)
-            if refusal is None:
-                return backend
-            reasons[node] = refusal
-        return None
+            if (refusal := backend.refusal(node)) is None:
+                found = backend
+                break
+            refusals.append(refusal)
+        if found is None and no_backend:
+            refusals.append(no_backend)
+        if refusals:
+            reasons[node] = "; ".join(refusals)
+        return found
 
     runs = [[(backend, list(nodes)) for backend, nodes in groupby(block.nodes, taker)] for block in graph.blocks]
     crossing: set[Any] = set(graph.roots())
@@ -38,6 +42,6 @@ def partition(graph: Graph, backends: Sequence[Backend], no_backend: str) -> lis
         if backend is None:
             return [Fallback(node, reasons[node]) for node in nodes]
         outputs = (out for node in nodes for out in node.outputs if isinstance(out, Value) and out in crossing)
-        return [Region(backend, nodes, frozenset(outputs))]
+        return [Region(backend, nodes, frozenset(outputs), reasons)]
 
     return [[part for run in block for part in parts(*run)] for block in runs]

@@ -1,11 +1,16 @@
 """A method's way from instructions to sized steps: lift, rewrite, partition, compile and plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from pte.core.errors import Error
 from pte.format.records import MethodRecord, TensorRecord
 from pte.graph import symbolic
 from pte.graph.backend import Buffer, CompiledRegion, Homes, Region, Work
+from pte.graph.cost import multiply_adds
+from pte.runtime.provision import provided
+from pte.runtime.weights import WeightStore
 from pte.graph.inference import infer_shapes
 from pte.graph.ir import Graph, Unliftable, Value
 from pte.graph.lifting import lift
@@ -29,7 +34,7 @@ def prepare(listing: Listing, choice: Choice | None) -> Prepared:
         graph = lift(listing.record, listing.instructions, listing.state)
         infer_shapes(graph)
         rewrite(graph)
-        return Schedule(listing.record, listing.state, graph, choice)
+        return Schedule(graph, choice, listing)
     except Unliftable as obstacle:
         return Instructions(listing, str(obstacle))
     except Error as error:
@@ -37,24 +42,24 @@ def prepare(listing: Listing, choice: Choice | None) -> Prepared:
 
 
 class Schedule:
-    """A graph as steps, with a place for every buffer."""
+    """A graph as steps, with a place for every buffer. Without a listing, it has no arenas and no state."""
 
-    def __init__(self, method: MethodRecord, state: Sequence[State], graph: Graph, choice: Choice) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, choice: Choice, listing: Listing | None = None) -> None:
+        self.graph, self._choice = graph, choice
         self.homes = Homes()
         self.steps: list[Step] = []
         self.blocks: list[list[CompiledRegion | Fallback]] = []
         self.temp_bytes = 0
-        for slot, value in zip(method.inputs, graph.inputs):
-            record = method.values[slot]
-            if isinstance(record, TensorRecord) and record.allocation is None:
-                self.homes.buffer(value).symbol = symbolic.symbol().atom
+        for value in _unplanned_inputs(listing.record, graph) if listing else graph.inputs:
+            self.homes.buffer(value).symbol = symbolic.symbol().atom
         work: list[list[Work]] = []
-        for parts in partition(graph, choice.backends, choice.shortfall):
+        for parts in partition(graph, choice.backends_for(graph), choice.shortfall):
             self.blocks.append([])
             work.append([item for part in parts for item in self._compile(part)])
+        state = listing.state if listing else ()
         fixed = {self.homes.buffer(value): entry.record.allocation for entry, value in zip(state, graph.state)}
-        self.placement: Placement = place(graph, self.homes, work, _own_arena_sizes(method, state), fixed)
+        arena_sizes = _own_arena_sizes(listing.record, state) if listing else ()
+        self.placement: Placement = place(graph, self.homes, work, arena_sizes, fixed)
         self.method_bytes = self.placement.overflow
         self.weights = self.placement.constants
 
@@ -70,15 +75,39 @@ class Schedule:
             node = part.node
             operators = node.origins or (node.operator.name,)
             self.blocks[-1].append(part)
-            self.steps.append(Step(operators, "reference", part.reason))
+            self.steps.append(Step(operators, "reference", part.reason, multiply_adds(node)))
             values = (value for value in (*node.reads(), *node.outputs) if isinstance(value, Value))
             buffers: tuple[Buffer, ...] = tuple(map(self.homes.buffer, values))
-            return [Work(operators, buffers)]
+            return [Work(operators, buffers, (node,))]
         compiled = part.backend.compile(part, self.homes)
+        self.steps += [_step(work, part) for work in compiled.work if work.operators]
+        if part.backend.name in self._choice.delegates and not self._choice.named:
+            from pte.runtime.rescue import Rescued
+
+            compiled = Rescued(compiled, partial(_load_on_cpu, self._choice, self.steps, self.steps[-1]))
         self.blocks[-1].append(compiled)
-        self.steps += [Step(work.operators, part.backend.name) for work in compiled.work if work.operators]
         self.temp_bytes = max(self.temp_bytes, compiled.scratch_bytes)
         return compiled.work
+
+
+def _step(work: Work, region: Region) -> Step:
+    reasons = dict.fromkeys(filter(None, map(region.declined.get, work.nodes)))
+    return Step(work.operators, region.backend.name, "; ".join(reasons) or None, sum(map(multiply_adds, work.nodes)))
+
+
+def _load_on_cpu(choice: Choice, steps: list[Step], delegated: Step, graph: Graph, failure: str) -> Executor:
+    """A region whose device has failed. Its new steps take the place of `delegated`."""
+    schedule = Schedule(graph, Choice(choice.cpu, choice.shortfall))
+    with provided((), schedule, None, WeightStore(None)) as memory:
+        executor = schedule.bind(memory)
+    at = [step is delegated for step in steps].index(True)
+    steps[at : at + 1] = [replace(step, reason="; ".join(filter(None, (failure, step.reason)))) for step in schedule.steps]
+    return executor
+
+
+def _unplanned_inputs(method: MethodRecord, graph: Graph) -> list[Value]:
+    records = map(method.values.__getitem__, method.inputs)
+    return [value for value, given in zip(graph.inputs, records) if isinstance(given, TensorRecord) and not given.allocation]
 
 
 def _own_arena_sizes(method: MethodRecord, state: Sequence[State]) -> list[int]:

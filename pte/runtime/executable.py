@@ -1,7 +1,7 @@
 """What the two ways of running a method have in common: the file's instructions, or a compiled graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from pte.core.dtypes import Array
@@ -14,11 +14,15 @@ from pte.runtime.weights import WeightStore
 
 @dataclass(frozen=True)
 class Step:
-    """One step of a method: the operators that it does, who runs it and, if it fell back, why."""
+    """One step of a method: the operators that it does, who runs it and, if it fell back, why.
+
+    `multiply_adds` counts those of its products and convolutions, with dynamic sizes at their bounds.
+    """
 
     operators: tuple[str, ...]
     backend: str
     reason: str | None = None
+    multiply_adds: int = field(default=0, compare=False, repr=False)
 
 
 @record(frozen=True)
@@ -43,6 +47,9 @@ class Executable(Protocol):
     def run(self) -> Sequence[Any]:
         """The outputs: a cell for each tensor."""
 
+    def close(self) -> None:
+        """Release what a device holds."""
+
 
 class Prepared(Protocol):
     """A method that is sized, and has touched no memory yet."""
@@ -54,7 +61,8 @@ class Prepared(Protocol):
     def weights(self) -> Sequence[Constant]: ...
 
     @property
-    def steps(self) -> Sequence[Step]: ...
+    def steps(self) -> Sequence[Step]:
+        """These change if a region leaves a device that has failed."""
 
     def input_shape(self, index: int) -> Shape | None:
         """The sizes that a tensor input may have, where more is known than the file says."""

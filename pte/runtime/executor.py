@@ -1,6 +1,7 @@
 """Running a compiled graph: its blocks in turn, each a list of regions and reference steps."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -37,20 +38,17 @@ class Executor:
         for buffer in homes.buffers.values():
             if buffer.symbol is not None:
                 homes.register(buffer.symbol)
-        self._frame = Frame(homes, memory, np.zeros(homes.register_count, np.int64), scratch)
+        self._frame = Frame(homes, memory, np.zeros(homes.register_count, np.int64), scratch, ExitStack())
         # A memoryview reads and writes Python integers in half the time that an array does.
         self._registers = self._frame.registers.data
         self._shapes = {value: [self._reader(size) for size in value.shape] for value in values if value.is_dynamic}
         self._cells = {value: self._cell(value) for value in values}
         self._initial = {scalar: scalar.initial for scalar in seen if isinstance(scalar, Scalar)}
         self._scalars = dict(self._initial)
-        self._blocks = [
-            [
-                self._reference_step(part.node) if isinstance(part, Fallback) else part.bind(self._frame)
-                for part in parts
-            ]
-            for parts in blocks
-        ]
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self._blocks = [list(map(self._bound, parts)) for parts in blocks]
+            on_failure.pop_all()
         self.inputs: list[Any] = [self._cells[value] if isinstance(value, Value) else value for value in graph.inputs]
         self.state = [self._cells[value] for value in graph.state]
         self._straight = None
@@ -77,6 +75,12 @@ class Executor:
             for step in self._straight:
                 step()
         return self._fixed_outputs or mapped(self._argument, self._graph.outputs)
+
+    def close(self) -> None:
+        self._frame.cleanup.close()
+
+    def _bound(self, part: CompiledRegion | Fallback) -> Callable[[], None]:
+        return self._reference_step(part.node) if isinstance(part, Fallback) else part.bind(self._frame)
 
     def _follow_jumps(self) -> None:
         self._scalars = dict(self._initial)

@@ -94,6 +94,9 @@ class Interpreter:
                     position = instruction.destination
         return [self._argument(slot) for slot in self._prepared.method.outputs]
 
+    def close(self) -> None:
+        """No device is involved."""
+
     def _cell(self, slot: int, record: TensorRecord, memory: Memory) -> Cell:
         cell = Cell.of(record)
         if record.allocation is not None:

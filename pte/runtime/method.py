@@ -27,7 +27,7 @@ class Method:
 
     def __init__(self, listing: Listing, prepared: Prepared, memory: Memory) -> None:
         record = self._record = listing.record
-        self._steps = list(prepared.steps)
+        self._steps = prepared.steps
         self._executable = prepared.bind(memory)
         self._state = list(zip(listing.state, self._executable.state))
         self._memory = [np.frombuffer(part, np.uint8) for part in (*memory.arenas, memory.method) if len(part)]

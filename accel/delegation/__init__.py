@@ -1,0 +1,1 @@
+"""What the accelerators share: finding one, testing it, and choosing the regions that it gets."""

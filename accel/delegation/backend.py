@@ -1,0 +1,128 @@
+"""An accelerator as a backend for one graph: the regions that it gets, and their tensors' way in and out."""
+
+import ctypes
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from pte.accel.delegation.device import Device, Piece, Session
+from pte.accel.delegation.trust import trusted_device
+from pte.core.dtypes import Array, storage_dtype
+from pte.core.errors import Error
+from pte.core.layout import strides_of
+from pte.graph.backend import Frame, Homes, Region, Work
+from pte.graph.cost import multiply_adds
+from pte.graph.ir import Graph, Node, Scalar, Value, leaves
+from pte.graph.symbolic import Expr
+
+# The CPU does this many in under half a millisecond, which is the order of a call to a driver. No hardware was at
+# hand to measure the point at which a device begins to win.
+MIN_MULTIPLY_ADDS = 20_000_000
+
+
+class DelegateBackend:
+    """Unless it was `named`, it takes only large regions, and declines everything if the device fails."""
+
+    def __init__(self, name: str, graph: Graph, named: bool) -> None:
+        self.name, self._named = name, named
+        self._uses = Counter([*filter(None, graph.roots()), *(value for node in graph.nodes() for value in node.reads())])
+        self._refusals = {node: reason for node in graph.nodes() if (reason := _unfit(node))}
+        self._decline_small_runs(graph)
+        runs = list(self._runs(graph))
+        if not runs:
+            return
+        try:
+            self._device = trusted_device(name, named)
+            for run in runs:
+                self._refusals |= self._device.refusals(self._piece(run))
+        except Error as error:
+            if named:
+                raise error.within(name) from error.__cause__
+            self._refusals = dict.fromkeys(graph.nodes(), str(error))
+        self._decline_small_runs(graph)
+
+    def refusal(self, node: Node) -> str | None:
+        return self._refusals.get(node) and f"{self.name}: {self._refusals[node]}"
+
+    def compile(self, region: Region, homes: Homes) -> "DelegatedRegion":
+        return DelegatedRegion(self.name, self._device, Piece.of(region.nodes, region.outputs), homes)
+
+    def _runs(self, graph: Graph) -> Iterator[list[Node]]:
+        for block in graph.blocks:
+            yield from (list(run) for refused, run in groupby(block.nodes, self._refusals.__contains__) if not refused)
+
+    def _decline_small_runs(self, graph: Graph) -> None:
+        for run in list(self._runs(graph)):
+            if not self._named and sum(map(multiply_adds, run)) < MIN_MULTIPLY_ADDS:
+                self._refusals |= dict.fromkeys(run, "too little work to repay a call to the device")
+
+    def _piece(self, nodes: Sequence[Node]) -> Piece:
+        inside = Counter(value for node in nodes for value in node.reads())
+        return Piece.of(nodes, {out for node in nodes for out in node.outputs if self._uses[out] > inside[out]})
+
+
+class DelegatedRegion:
+    """The device owns the region's weights and inner tensors, so only its edges are planned."""
+
+    scratch_bytes = 0
+
+    def __init__(self, name: str, device: Device, piece: Piece, homes: Homes) -> None:
+        self.name, self.piece, self._device = name, piece, device
+        operators = tuple(name for node in piece.nodes for name in node.origins or (node.operator.name,))
+        self.work = [Work(operators, tuple(map(homes.buffer, [*piece.inputs, *piece.outputs])), tuple(piece.nodes))]
+
+    def bind(self, frame: Frame) -> Callable[[], None]:
+        try:
+            session = self._device.compile(self.piece)
+        except Error as error:
+            raise error.within(self.name) from error.__cause__
+        frame.cleanup.callback(session.close)
+        read = (value for node in self.piece.nodes for value in node.reads() if isinstance(value, Value))
+        for constant in filter(None, (value.constant for value in read)):
+            for extent in constant.extents():
+                extent.release()
+        return _Call(self.name, session, self.piece, frame)
+
+
+class _Call:
+    def __init__(self, name: str, session: Session, piece: Piece, frame: Frame) -> None:
+        self._name, self._session, self._piece, self._frame = name, session, piece, frame
+
+    def __call__(self) -> None:
+        inputs = [np.require(array_of(value, self._frame), requirements="CA") for value in self._piece.inputs]
+        homes = [array_of(value, self._frame) for value in self._piece.outputs]
+        outputs = [np.require(home, requirements="CA") for home in homes]
+        try:
+            self._session.run(inputs, outputs)
+        except Error as error:
+            raise error.within(self._name) from error.__cause__
+        for home, output in zip(homes, outputs):
+            if output is not home:
+                home[...] = output
+
+
+def array_of(value: Value, frame: Frame) -> Array:
+    """A static value where it lies now."""
+    buffer, dtype = frame.homes.buffer(value), storage_dtype(value.scalar_type)
+    if buffer.symbol is None:
+        memory = frame.memory(buffer)
+    else:
+        address = int(frame.registers[frame.homes.registers[buffer.symbol]])
+        memory = memoryview((ctypes.c_char * buffer.size).from_address(address))
+    strides = [stride * dtype.itemsize for stride in strides_of(value.bound, value.order)]
+    return np.ndarray(value.bound, dtype, memory, 0, strides)
+
+
+def _unfit(node: Node) -> str | None:
+    """What no device is asked to do."""
+    items = [*leaves(node.args), *node.outputs]
+    values = [item for item in items if isinstance(item, Value)]
+    if any(isinstance(item, Scalar | Expr) for item in items) or any(value.is_dynamic for value in values):
+        return "a size or a number is known only at run time"
+    if node.has_effect or any(value.variable for value in values):
+        return "it uses state, or has an effect"
+    if not node.inferred:
+        return "it has no such operation"
+    return "a tensor is empty" if any(0 in value.shape for value in values) else None

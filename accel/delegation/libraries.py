@@ -1,0 +1,33 @@
+"""Where each accelerator's library is. Asking imports no binding."""
+
+import ctypes
+import os
+import sys
+from functools import cache
+
+DELEGATES = ("mpsgraph", "nnapi")
+
+
+def library_path(name: str) -> str | None:
+    """`PTE_MPSGRAPH_LIBRARY` and `PTE_NNAPI_LIBRARY` take the place of the system's. None where there is neither."""
+    if chosen := os.environ.get(f"PTE_{name.upper()}_LIBRARY"):
+        return chosen
+    if name == "nnapi":
+        return "libneuralnetworks.so"
+    framework = "/System/Library/Frameworks/MetalPerformanceShadersGraph.framework/MetalPerformanceShadersGraph"
+    return framework if sys.platform in ("darwin", "ios") else None
+
+
+def absence(name: str) -> str | None:
+    """Why the library does not load, or None if it does."""
+    path = library_path(name)
+    return "it needs macOS or iOS" if path is None else _load_failure(path)
+
+
+@cache
+def _load_failure(path: str) -> str | None:
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        return f"its library does not load: {error}"
+    return None

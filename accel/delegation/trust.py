@@ -1,0 +1,59 @@
+"""Opening an accelerator, once it has passed its self-test in a child process."""
+
+import importlib
+import subprocess
+import sys
+from functools import cache
+
+from pte.accel.delegation.device import Device
+from pte.accel.delegation.libraries import absence, library_path
+from pte.core.errors import NotSupported
+
+PASSED, NO_ACCELERATOR = "passed", "there is no accelerator, only a reference device on the CPU"
+_NO_CHILD = "its self-test needs a child process, which cannot be started here"
+_SELF_TEST_SECONDS = 60
+_CHILD = "import sys; sys.path[:] = sys.argv[2:]; from pte.accel.delegation.selftest import main; main(sys.argv[1])"
+
+
+def distrust(name: str, named: bool) -> str | None:
+    """Why the accelerator is not to be used. A user who names it needs no real one, and no child process."""
+    if missing := absence(name):
+        return missing
+    verdict = _verdict(name, library_path(name))
+    return None if verdict == PASSED or (named and verdict in (NO_ACCELERATOR, _NO_CHILD)) else verdict
+
+
+def trusted_device(name: str, named: bool) -> Device:
+    if reason := distrust(name, named):
+        raise NotSupported(reason)
+    return open_device(name)
+
+
+def open_device(name: str) -> Device:
+    device: Device = importlib.import_module(f"pte.accel.{name}.device").open_device()
+    return device
+
+
+@cache
+def _verdict(name: str, path: str | None) -> str:
+    """Once for each library in a process."""
+    # A frozen application's executable is the application itself.
+    if not sys.executable or getattr(sys, "frozen", False):
+        return _NO_CHILD
+    try:
+        child = subprocess.run(
+            [sys.executable, "-c", _CHILD, name, *map(str, sys.path)],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_SELF_TEST_SECONDS,
+        )
+    except OSError:
+        return _NO_CHILD
+    except subprocess.TimeoutExpired:
+        return f"its self-test did not finish in {_SELF_TEST_SECONDS} seconds"
+    if child.returncode or not child.stdout.strip():
+        ending = f"signal {-child.returncode}" if child.returncode < 0 else f"status {child.returncode}"
+        return ": ".join([f"its self-test ended with {ending}", *child.stderr.strip().splitlines()[-1:]])
+    return child.stdout.strip().splitlines()[-1]
