@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pte.core.errors import AccessFailed as AccessFailed
     from pte.core.errors import Error as Error
     from pte.core.errors import Internal as Internal
+    from pte.core.errors import Interrupted as Interrupted
     from pte.core.errors import InvalidArgument as InvalidArgument
     from pte.core.errors import InvalidExternalData as InvalidExternalData
     from pte.core.errors import InvalidProgram as InvalidProgram
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from pte.core.errors import NotFound as NotFound
     from pte.core.errors import NotSupported as NotSupported
     from pte.core.errors import OperatorMissing as OperatorMissing
+    from pte.core.errors import TimedOut as TimedOut
     from pte.core.evalue import EValue as EValue
     from pte.core.scalar_type import ScalarType as ScalarType
     from pte.core.scalar_type import ShapeDynamism as ShapeDynamism
@@ -58,6 +60,7 @@ _EXPORTS = {
         "AccessFailed",
         "Error",
         "Internal",
+        "Interrupted",
         "InvalidArgument",
         "InvalidExternalData",
         "InvalidProgram",
@@ -67,6 +70,7 @@ _EXPORTS = {
         "NotFound",
         "NotSupported",
         "OperatorMissing",
+        "TimedOut",
     ),
     "core.evalue": ("EValue",),
     "core.scalar_type": ("ScalarType", "ShapeDynamism"),

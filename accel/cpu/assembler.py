@@ -10,7 +10,7 @@ from pte.accel.cpu.target import Target, enumeration, limit, step_layouts
 from pte.accel.cpu.view import View
 from pte.core.errors import Error, InvalidArgument
 from pte.core.layout import round_up
-from pte.core.record import record, replace
+from pte.core.record import record
 from pte.graph.backend import Buffer, Frame, Homes, Work
 from pte.graph.ir import Node, Unliftable
 from pte.graph.symbolic import INT64_MAX, INT64_MIN, Atom, Dim, Expr, Monomial, atoms_of
@@ -69,7 +69,11 @@ class Assembler:
     @property
     def work(self) -> list[Work]:
         return [
-            Work(tuple(name for node in step.nodes for name in node.origins), tuple(self.merged.get(buffer, buffer) for _, buffer in step.addresses), step.nodes)
+            Work(
+                tuple(name for node in step.nodes for name in node.origins),
+                tuple(self.merged.get(buffer, buffer) for _, buffer in step.addresses),
+                step.nodes,
+            )
             for step in self._steps
         ]
 
@@ -97,6 +101,7 @@ class Assembler:
             self._target.threads,
             (list(memory.values()), frame.scratch),
             lambda status, index, *bad_index: _error(failures[index], frame, status, *bad_index),
+            frame.watch,
         )
         return run
 

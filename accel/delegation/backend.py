@@ -27,7 +27,9 @@ class DelegateBackend:
 
     def __init__(self, name: str, graph: Graph, named: bool) -> None:
         self.name, self._named = name, named
-        self._uses = Counter([*filter(None, graph.roots()), *(value for node in graph.nodes() for value in node.reads())])
+        self._uses = Counter(
+            [*filter(None, graph.roots()), *(value for node in graph.nodes() for value in node.reads())]
+        )
         self._refusals = {node: reason for node in graph.nodes() if (reason := _unfit(node))}
         self._decline_small_runs(graph)
         runs = list(self._runs(graph))
@@ -91,9 +93,10 @@ class _Call:
         self._name, self._session, self._piece, self._frame = name, session, piece, frame
 
     def __call__(self) -> None:
-        inputs = [np.require(array_of(value, self._frame), requirements="CA") for value in self._piece.inputs]
+        self._frame.watch.check()
+        inputs = [np.require(array_of(value, self._frame), requirements=["C", "A"]) for value in self._piece.inputs]
         homes = [array_of(value, self._frame) for value in self._piece.outputs]
-        outputs = [np.require(home, requirements="CA") for home in homes]
+        outputs = [np.require(home, requirements=["C", "A"]) for home in homes]
         try:
             self._session.run(inputs, outputs)
         except Error as error:

@@ -1,6 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 """The binding to the C engine. It checks nothing: `pte.accel.cpu` is its only caller."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uintptr_t
 
 
@@ -11,6 +12,9 @@ cdef extern from "src/engine.h":
         int64_t scratch_stride
         int threads
         int64_t failed_step, bad_index, index_limit
+        int (*should_stop)(void *context) noexcept nogil
+        void *context
+        const int64_t *patience
 
     ctypedef struct pte_isa:
         const char *name
@@ -20,6 +24,8 @@ cdef extern from "src/engine.h":
     const pte_isa *pte_isas[]
     const char *pte_declarations[]
     int pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t length, pte_run *run) nogil
+    void pte_hold_pool()
+    void pte_release_pool()
 
 
 def instruction_sets():
@@ -45,16 +51,17 @@ cdef class Steps:
     """Encoded steps, which a call runs without the GIL.
 
     `owners` keeps alive the memory that they point to. If a step fails, the call raises what
-    `on_failure(status, step, bad_index, index_limit)` returns.
+    `on_failure(status, step, bad_index, index_limit)` returns. Signal handlers and `watch` may stop a call by raising.
     """
 
     cdef const pte_isa *isa
     cdef const int64_t[::1] code
     cdef int64_t[::1] registers
     cdef pte_run run
-    cdef object owners, on_failure
+    cdef const int64_t[::1] patience
+    cdef object owners, on_failure, watch, interruption
 
-    def __init__(self, str isa, code, registers, uintptr_t scratch, int64_t scratch_stride, int threads, owners, on_failure):
+    def __init__(self, str isa, code, registers, uintptr_t scratch, int64_t scratch_stride, int threads, owners, on_failure, watch):
         cdef int i = 0
         while pte_isas[i] and not (pte_isas[i].name.decode() == isa and pte_isas[i].is_supported()):
             i += 1
@@ -63,11 +70,37 @@ cdef class Steps:
         self.isa = pte_isas[i]
         self.code, self.registers, self.owners, self.on_failure = code, registers, owners, on_failure
         self.run.registers = &self.registers[0]
-        self.run.scratch, self.run.scratch_stride, self.run.threads = <char *>scratch, scratch_stride, threads
+        self.run.scratch, self.run.scratch_stride = <char *>scratch, scratch_stride
+        self.watch, self.patience = watch, watch.patience
+        self.run.should_stop, self.run.context, self.run.patience = should_stop, <void *>self, &self.patience[0]
+        self.run.threads = threads
+        if threads > 1:
+            pte_hold_pool()
+
+    def __dealloc__(self):
+        if self.run.threads > 1:
+            pte_release_pool()
 
     def __call__(self):
         cdef int status
         with nogil:
             status = pte_run_steps(self.isa, &self.code[0], self.code.shape[0], &self.run)
+        if self.interruption is not None:
+            try:
+                raise self.interruption
+            finally:
+                self.interruption = None
         if status:
             raise self.on_failure(status, self.run.failed_step, self.run.bad_index, self.run.index_limit)
+
+
+cdef int should_stop(void *context) noexcept with gil:
+    cdef Steps steps = <Steps>context
+    steps.watch.is_inside_step = steps.watch.needs_start = True
+    try:
+        PyErr_CheckSignals()
+        steps.watch.check()
+    except BaseException as interruption:
+        steps.interruption = interruption
+    steps.watch.is_inside_step = False
+    return steps.interruption is not None

@@ -24,6 +24,14 @@ class InvalidState(Error, RuntimeError):
     code = 0x02
 
 
+class Interrupted(InvalidState):
+    """A call was cancelled, or reached its limit on instructions or time."""
+
+
+class TimedOut(Interrupted, TimeoutError):
+    """A call reached its limit on time."""
+
+
 class NotSupported(Error, NotImplementedError):
     """The request is valid, but this runtime or this machine cannot serve it."""
 

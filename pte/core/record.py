@@ -1,9 +1,10 @@
-"""Records: what `dataclass` gives, at a tenth of its cost to declare.
+"""Records: what `dataclass(slots=True)` gives, at a tenth of its cost to declare.
 
 Declaring seventy dataclasses took longer than loading a model does. The type checker takes these for dataclasses, and
 it alone enforces `frozen`. Classes that users meet are real dataclasses.
 """
 
+from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,10 @@ else:
             body = "".join(f"\n self.{name} = {name}" for name in names) or " pass"
             scope = dict(vars(cls))
             exec(f"def __init__(self{parameters}):{body}", {}, scope)
-            cls.__init__ = scope["__init__"]
+            if not any(isinstance(member, cached_property) for member in scope.values()):
+                scope["__slots__"] = names
+            dropped = (*names, "__dict__", "__weakref__")
+            cls = type(cls.__name__, cls.__bases__, {key: item for key, item in scope.items() if key not in dropped})
             if "__repr__" not in vars(cls):
                 cls.__repr__ = _shown
             if eq:

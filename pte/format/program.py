@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from pte.core.errors import InvalidArgument, InvalidProgram, NotSupported
+from pte.core.errors import InvalidArgument, InvalidProgram, InvalidState, NotSupported
 from pte.format import program_tables as tables
 from pte.format.bundled import BundledProgram, is_bundled
 from pte.format.data_map import NamedData, NamedDataMap
@@ -57,18 +57,27 @@ class ProgramFile:
         self.method_names: tuple[str, ...] = tuple(self._positions)
         self.named_data: NamedDataMap | None = NamedDataMap(named) if named else None
         self._methods: dict[str, MethodRecord] = {}
+        self._closed = False
         if verify:
             for name in self.method_names:
                 self.method(name)
 
     def method(self, name: str) -> MethodRecord:
         """The checked record of a method."""
+        if self._closed:
+            raise InvalidState(f"{self.loader.name} is closed")
         if not isinstance(name, str) or name not in self._positions:
             known = ", ".join(map(repr, self.method_names)) or "none"
             raise InvalidArgument(f"{self.loader.name} has no method {name!r}; it has {known}")
         if name not in self._methods:
             self._methods.setdefault(name, self._read_method(name))
         return self._methods[name]
+
+    def close(self, with_loader: bool) -> None:
+        self._closed = True
+        self._buffer = FlatBuffer(memoryview(b""))
+        if with_loader:
+            self.loader.close()
 
     def _find_methods(self, positions: tuple[int, ...]) -> dict[str, int]:
         found: dict[str, int] = {}

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from pte.core.dtypes import Array
 from pte.core.record import record
+from pte.core.watch import Watch
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
 from pte.graph.symbolic import Atom, Dim, evaluate
@@ -78,6 +79,7 @@ class Frame:
     registers: Array
     scratch: memoryview
     cleanup: ExitStack
+    watch: Watch
 
     def value_of(self, dim: Dim) -> int:
         return evaluate(dim, lambda atom: int(self.registers[self.homes.registers[atom]]))

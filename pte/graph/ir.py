@@ -120,11 +120,15 @@ class Node:
 
 @record(eq=False)
 class Block:
-    """Nodes that run in order. The next block follows, unless `condition` is false: then block `target` does."""
+    """Nodes that run in order. The next block follows, unless `condition` is false: then block `target` does.
+
+    `instructions` counts those of the file that it stands for.
+    """
 
     nodes: list[Node]
     condition: Any = True
     target: int = 0
+    instructions: int = 0
 
 
 @record(eq=False)

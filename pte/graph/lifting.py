@@ -53,7 +53,7 @@ class _Lifter:
         block_at = {start: index for index, start in enumerate(starts)}
         blocks = []
         for start, stop in zip(starts, [*starts[1:], count]):
-            self.block, self.views = Block([]), {}
+            self.block, self.views = Block([], instructions=stop - start), {}
             blocks.append(self.block)
             for instruction in self.instructions[start:stop]:
                 if isinstance(instruction, Call):

@@ -59,6 +59,8 @@ def choose_backends(name: str, threads: int | None, low_memory: bool) -> Choice 
     reason = unavailability(name) if name in DELEGATES else status.reason if name == "native" else None
     if reason:
         raise NotSupported(f"the {name} backend is not available: {reason}")
-    cpu = CpuBackend(status.isa, int(threads or native.default_threads()), bool(low_memory)) if status.available else None
+    cpu = (
+        CpuBackend(status.isa, int(threads or native.default_threads()), bool(low_memory)) if status.available else None
+    )
     delegates = tuple(delegate for delegate in DELEGATES if name in ("auto", delegate) and not absence(delegate))
     return Choice(cpu, "" if cpu else f"there is no native engine: {status.reason}", delegates, name in DELEGATES)

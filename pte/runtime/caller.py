@@ -1,6 +1,6 @@
 """A module's way of calling a method: arguments as they were exported, and outputs that the caller owns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -21,7 +21,8 @@ class Caller:
         self.method = method
         record = method._record
         self._spec = parse_spec(record.input_spec)
-        self._takes_out = self._spec is not None and any("out" in part.keys for part in self._spec.children[1:])
+        self._own_keywords = {key for part in self._spec.children[1:] for key in part.keys} if self._spec else set()
+        self._watch = method._watch
         self._mutated = _mutated_inputs(record)
         self._run = method._executable.run
         # An array that is like the one in such a cell needs no check, and only has to be copied there.
@@ -31,14 +32,12 @@ class Caller:
         ]
         outputs = map(record.values.__getitem__, record.outputs)
         as_stored = all(isinstance(value, TensorRecord) and not Cell.of(value).widened for value in outputs)
-        self.call: Callable[[Sequence[Any], dict[str, Any]], list[Any]] = (
-            self._plain_call if as_stored and not self._mutated else self._any_call
-        )
+        self._is_plain = as_stored and not self._mutated
 
-    def _plain_call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
-        """Arrays in and arrays out. For a small model this is most of a call's time, so it calls little."""
+    def call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
+        """Usually arrays in and arrays out. For a small model this is most of a call's time, so it calls little."""
         cells = self._cells
-        if keywords or len(inputs) != len(cells):
+        if keywords or len(inputs) != len(cells) or self._watch.needs_start or not self._is_plain:
             return self._any_call(inputs, keywords)
         for index, value in enumerate(inputs):
             if type(value) is not np.ndarray:
@@ -55,7 +54,9 @@ class Caller:
 
     def _any_call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         method, first = self.method, len(self._mutated)
-        destinations = {} if self._takes_out else self._destinations(keywords.pop("out", None))
+        out, timeout = (None if key in self._own_keywords else keywords.pop(key, None) for key in ("out", "timeout"))
+        self._watch.start(timeout)
+        destinations = self._destinations(out)
         inputs = self._flattened(inputs, keywords)
         for index, value in enumerate(inputs):
             method._set_input(value, index)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array, decode, encode, is_widened, storage_dtype
-from pte.core.errors import InvalidArgument, InvalidProgram
+from pte.core.errors import InvalidArgument, InvalidProgram, MemoryAllocationFailed
 from pte.core.layout import strides_of
 from pte.core.scalar_type import ScalarType, ShapeDynamism
+from pte.core.watch import Watch
 from pte.format.records import TensorRecord
 
 
@@ -18,6 +19,7 @@ class Cell:
     """`array` has the stored elements at the current `shape`, dense in `dim_order`. None as `bound` is no bound."""
 
     __slots__ = (
+        "_grown",
         "_ordered",
         "array",
         "bound",
@@ -27,6 +29,7 @@ class Cell:
         "scalar_type",
         "shape",
         "static",
+        "watch",
         "widened",
     )
 
@@ -37,6 +40,9 @@ class Cell:
         self.dtype = storage_dtype(scalar_type)
         self.widened = is_widened(scalar_type)
         self.memory: Any = b""
+        # Is told as a tensor with no bound grows.
+        self.watch: Watch | None = None
+        self._grown = 0
         self.shape: tuple[int, ...] = (0,) * max(len(dim_order), 1)
         self.array: Array = np.empty(self.shape, self.dtype)
         self._ordered = dim_order == tuple(range(len(dim_order)))
@@ -72,7 +78,14 @@ class Cell:
             return
         self.require_fits(shape)
         if self.bound is None:
-            grown = np.zeros(math.prod(shape) * self.dtype.itemsize, np.uint8)
+            size = math.prod(shape) * self.dtype.itemsize
+            if self.watch:
+                self.watch.charge(size - self._grown)
+            self._grown = size
+            try:
+                grown = np.zeros(size, np.uint8)
+            except (MemoryError, ValueError) as error:
+                raise MemoryAllocationFailed(f"no memory for a {self.scalar_type} {list(shape)} tensor") from error
             kept = min(len(grown), self.array.nbytes)
             grown[:kept] = np.frombuffer(self.memory, np.uint8, kept)
             self.memory = grown

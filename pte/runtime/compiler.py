@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from pte.core.errors import Error
+from pte.core.watch import Watch
 from pte.format.records import MethodRecord, TensorRecord
 from pte.graph import symbolic
 from pte.graph.backend import Buffer, CompiledRegion, Homes, Region, Work
 from pte.graph.cost import multiply_adds
-from pte.runtime.provision import provided
-from pte.runtime.weights import WeightStore
 from pte.graph.inference import infer_shapes
 from pte.graph.ir import Graph, Unliftable, Value
 from pte.graph.lifting import lift
@@ -24,6 +23,8 @@ from pte.runtime.executor import Executor
 from pte.runtime.interpreter import Instructions
 from pte.runtime.listing import Listing
 from pte.runtime.placement import Placement, place
+from pte.runtime.provision import provided
+from pte.runtime.weights import WeightStore
 
 
 def prepare(listing: Listing, choice: Choice | None) -> Prepared:
@@ -68,7 +69,7 @@ class Schedule:
         return shape
 
     def bind(self, memory: Memory) -> Executor:
-        return Executor(self.graph, self.blocks, self.homes, self.placement.resolver(memory), memory.temp)
+        return Executor(self.graph, self.blocks, self.homes, self.placement.resolver(memory), memory.temp, memory.watch)
 
     def _compile(self, part: Region | Fallback) -> Sequence[Work]:
         if isinstance(part, Fallback):
@@ -95,19 +96,25 @@ def _step(work: Work, region: Region) -> Step:
     return Step(work.operators, region.backend.name, "; ".join(reasons) or None, sum(map(multiply_adds, work.nodes)))
 
 
-def _load_on_cpu(choice: Choice, steps: list[Step], delegated: Step, graph: Graph, failure: str) -> Executor:
+def _load_on_cpu(
+    choice: Choice, steps: list[Step], delegated: Step, graph: Graph, watch: Watch, failure: str
+) -> Executor:
     """A region whose device has failed. Its new steps take the place of `delegated`."""
     schedule = Schedule(graph, Choice(choice.cpu, choice.shortfall))
-    with provided((), schedule, None, WeightStore(None)) as memory:
+    with provided((), schedule, None, WeightStore(None), watch) as memory:
         executor = schedule.bind(memory)
     at = [step is delegated for step in steps].index(True)
-    steps[at : at + 1] = [replace(step, reason="; ".join(filter(None, (failure, step.reason)))) for step in schedule.steps]
+    steps[at : at + 1] = [
+        replace(step, reason="; ".join(filter(None, (failure, step.reason)))) for step in schedule.steps
+    ]
     return executor
 
 
 def _unplanned_inputs(method: MethodRecord, graph: Graph) -> list[Value]:
     records = map(method.values.__getitem__, method.inputs)
-    return [value for value, given in zip(graph.inputs, records) if isinstance(given, TensorRecord) and not given.allocation]
+    return [
+        value for value, given in zip(graph.inputs, records) if isinstance(given, TensorRecord) and not given.allocation
+    ]
 
 
 def _own_arena_sizes(method: MethodRecord, state: Sequence[State]) -> list[int]:

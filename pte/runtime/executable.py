@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from pte.core.dtypes import Array
 from pte.core.record import record
+from pte.core.watch import Watch
 from pte.graph.constant import Constant
 from pte.graph.symbolic import Shape
 from pte.runtime.cell import Cell
@@ -27,12 +28,13 @@ class Step:
 
 @record(frozen=True)
 class Memory:
-    """The bytes that a method was given."""
+    """The bytes that a method was given, and the watch over what it takes besides."""
 
     arenas: Sequence[memoryview]
     method: memoryview
     temp: memoryview
     weights: WeightStore
+    watch: Watch
 
 
 class Executable(Protocol):
@@ -48,7 +50,7 @@ class Executable(Protocol):
         """The outputs: a cell for each tensor."""
 
     def close(self) -> None:
-        """Release what a device holds."""
+        """Let go of all memory, threads and devices at once. Nothing may be called afterwards."""
 
 
 class Prepared(Protocol):

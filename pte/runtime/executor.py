@@ -9,6 +9,8 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.core.record import replace
+from pte.core.watch import Watch
 from pte.graph.backend import Buffer, CompiledRegion, Frame, Homes
 from pte.graph.ir import Graph, Node, Scalar, Value, leaves, mapped
 from pte.graph.partition import Fallback
@@ -25,8 +27,10 @@ class Executor:
         homes: Homes,
         memory: Callable[[Buffer], memoryview],
         scratch: memoryview,
+        watch: Watch,
     ) -> None:
-        self._graph = graph
+        # Without its nodes, which for a large model take megabytes.
+        self._graph = replace(graph, blocks=[replace(block, nodes=[]) for block in graph.blocks])
         fallbacks = [part.node for parts in blocks for part in parts if isinstance(part, Fallback)]
         seen = [*graph.inputs, *graph.state, *graph.roots(), *(v for n in fallbacks for v in (*n.reads(), *n.outputs))]
         values = [value for value in dict.fromkeys(seen) if isinstance(value, Value)]
@@ -38,7 +42,7 @@ class Executor:
         for buffer in homes.buffers.values():
             if buffer.symbol is not None:
                 homes.register(buffer.symbol)
-        self._frame = Frame(homes, memory, np.zeros(homes.register_count, np.int64), scratch, ExitStack())
+        self._frame = Frame(homes, memory, np.zeros(homes.register_count, np.int64), scratch, ExitStack(), watch)
         # A memoryview reads and writes Python integers in half the time that an array does.
         self._registers = self._frame.registers.data
         self._shapes = {value: [self._reader(size) for size in value.shape] for value in values if value.is_dynamic}
@@ -52,7 +56,11 @@ class Executor:
         self.inputs: list[Any] = [self._cells[value] if isinstance(value, Value) else value for value in graph.inputs]
         self.state = [self._cells[value] for value in graph.state]
         self._straight = None
-        if all(block.condition is True for block in graph.blocks) and not self._initial:
+        if (
+            all(block.condition is True for block in graph.blocks)
+            and not self._initial
+            and watch.max_instructions is None
+        ):
             self._straight = [step for steps in self._blocks for step in steps]
         varying = any(isinstance(out, Scalar | Expr) or out in self._shapes for out in leaves(graph.outputs))
         self._fixed_outputs = None if varying else mapped(self._argument, graph.outputs)
@@ -78,6 +86,8 @@ class Executor:
 
     def close(self) -> None:
         self._frame.cleanup.close()
+        # The steps refer back to this object, and would otherwise wait for the cycle collector.
+        vars(self).clear()
 
     def _bound(self, part: CompiledRegion | Fallback) -> Callable[[], None]:
         return self._reference_step(part.node) if isinstance(part, Fallback) else part.bind(self._frame)
@@ -86,9 +96,10 @@ class Executor:
         self._scalars = dict(self._initial)
         blocks, position = self._graph.blocks, 0
         while position < len(blocks):
+            block = blocks[position]
+            self._frame.watch.check(block.instructions)
             for step in self._blocks[position]:
                 step()
-            block = blocks[position]
             goes_on = block.condition is True or is_true(self._argument(block.condition))
             position = position + 1 if goes_on else block.target
 
@@ -127,6 +138,7 @@ class Executor:
         node.operator.function(*mapped(self._argument, node.args))
 
     def _call(self, node: Node) -> None:
+        self._frame.watch.check()
         outs = [self._cells.get(output) for output in node.outputs]
         with np.errstate(all="ignore"):
             results = call_kernel(node.operator, mapped(self._argument, node.args), outs, node.many)

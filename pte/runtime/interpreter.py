@@ -57,7 +57,7 @@ class Instructions:
 
 class Interpreter:
     def __init__(self, prepared: Instructions, memory: Memory) -> None:
-        self._prepared = prepared
+        self._prepared, self._watch = prepared, memory.watch
         method = prepared.method
         self._initial: list[Any] = [
             self._cell(slot, value, memory) if isinstance(value, TensorRecord) else value
@@ -86,6 +86,7 @@ class Interpreter:
             while position < len(instructions):
                 instruction = instructions[position]
                 position += 1
+                self._watch.check(1)
                 if isinstance(instruction, Call):
                     self._call(instruction)
                 elif isinstance(instruction, MoveCall):
@@ -95,10 +96,11 @@ class Interpreter:
         return [self._argument(slot) for slot in self._prepared.method.outputs]
 
     def close(self) -> None:
-        """No device is involved."""
+        vars(self).clear()
 
     def _cell(self, slot: int, record: TensorRecord, memory: Memory) -> Cell:
         cell = Cell.of(record)
+        cell.watch = memory.watch
         if record.allocation is not None:
             start = record.allocation.offset
             cell.place(memory.arenas[record.allocation.arena][start : start + record.nbytes], record.sizes)

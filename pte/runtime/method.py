@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +24,9 @@ from pte.runtime.executable import Memory, Prepared, Step
 from pte.runtime.listing import Listing
 from pte.runtime.meta import item_at
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 
 class Method:
     """A method with its memory. `Program.load_method` makes one."""
@@ -29,6 +35,7 @@ class Method:
         record = self._record = listing.record
         self._steps = prepared.steps
         self._executable = prepared.bind(memory)
+        self._watch, self._closed = memory.watch, False
         self._state = list(zip(listing.state, self._executable.state))
         self._memory = [np.frombuffer(part, np.uint8) for part in (*memory.arenas, memory.method) if len(part)]
         self._specs: list[TensorSpec | ScalarSpec] = []
@@ -41,6 +48,7 @@ class Method:
         self._running = threading.Lock()
         self._latest: Execution | None = None
         reset_state([self])
+        _methods.add(self)
 
     @property
     def name(self) -> str:
@@ -56,13 +64,31 @@ class Method:
 
     def start_execution(self) -> Execution:
         """Begin a call. This ends the previous execution, whose outputs' memory is now reused."""
-        if self._running.locked():
-            raise InvalidState(f"{self.name} is running in another thread")
-        self._latest = Execution(self)
-        return self._latest
+        with self._turn():
+            self._latest = execution = Execution(self)
+        return execution
+
+    def cancel(self) -> None:
+        """Stop the execution that is running, if one is. It raises `Interrupted`."""
+        self._watch.cancel()
+
+    def close(self) -> None:
+        """Let go of the method's memory, threads and devices. Outputs and views keep their own bytes alive."""
+        if not self._closed:
+            with self._turn():
+                self._closed = True
+                self._executable.close()
+                self._state, self._memory = [], []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def get_attribute(self, name: str) -> Tensor:
         """A named tensor: state as a writable view, a constant as a read-only one."""
+        self._require_open()
         for entry, cell in self._state:
             if name and entry.record.name == name:
                 return Tensor(cell.array, cell.scalar_type)
@@ -75,6 +101,21 @@ class Method:
     def explain(self) -> list[Step]:
         """The steps of a call, in order."""
         return list(self._steps)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise InvalidState(f"{self.name} is closed")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Sizes live in registers that the engine trusts, so nothing may touch the method while it runs."""
+        if not self._running.acquire(blocking=False):
+            raise InvalidState(f"{self.name} is running in another thread")
+        try:
+            self._require_open()
+            yield
+        finally:
+            self._running.release()
 
     def _set_input(self, value: Any, index: int) -> None:
         spec = self._specs[index]
@@ -122,6 +163,20 @@ class Method:
         return {i: array if array.shape == parts[i].shape else parts[i] for i, array in destinations.items()}
 
 
+_methods: weakref.WeakSet[Method] = weakref.WeakSet()
+
+
+def _unlock_methods() -> None:
+    """A thread that was in a call at a fork does not exist in the child, and would hold its lock for ever."""
+    for method in _methods:
+        method._running = threading.Lock()
+        method._watch.is_inside_step = False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_methods)
+
+
 class Execution:
     """One call: set every input, then execute."""
 
@@ -133,42 +188,39 @@ class Execution:
 
     def set_input(self, value: Any, index: int) -> None:
         """A planned input is copied now. An unplanned one is read from `value` when the method runs."""
-        method = self._current()
-        spec = item_at(method._specs, index, method.name, "input")
-        if isinstance(spec, TensorSpec):
-            method._executable.set_input(index, self._intact(spec.stored(value), spec.label, index))
-        else:
-            spec.require(value)
-        self._set.add(index)
+        with self._turn() as method:
+            spec = item_at(method._specs, index, method.name, "input")
+            if isinstance(spec, TensorSpec):
+                method._executable.set_input(index, self._intact(spec.stored(value), spec.label, index))
+            else:
+                spec.require(value)
+            self._set.add(index)
 
     def set_output(self, array: Any, index: int) -> None:
         """Have an output written into the caller's array."""
-        self._destinations[index] = self._current()._destination(array, index, shown_as=index)
+        with self._turn() as method:
+            self._destinations[index] = method._destination(array, index, shown_as=index)
 
-    def execute(self) -> Outputs:
-        method = self._current()
-        unset = [str(index) for index in range(method.inputs_size) if index not in self._set]
-        if unset:
-            raise InvalidArgument(f"{method.name}: input {', '.join(unset)} of {method.inputs_size} was not set")
-        if not method._running.acquire(blocking=False):
-            raise InvalidState(f"{method.name} is running in another thread")
-        try:
+    def execute(self, timeout: float | None = None) -> Outputs:
+        with self._turn() as method:
+            unset = [str(index) for index in range(method.inputs_size) if index not in self._set]
+            if unset:
+                raise InvalidArgument(f"{method.name}: input {', '.join(unset)} of {method.inputs_size} was not set")
+            method._watch.start(timeout)
             # A run reuses the inputs' bytes, so another needs them set again.
             self._set.clear()
             self._runs += 1
             outputs = method._run()
             delivered = method._deliver(outputs, self._destinations)
-        finally:
-            method._running.release()
-        return Outputs(self, [_viewed(delivered.get(index, output)) for index, output in enumerate(outputs)])
+            return Outputs(self, [_viewed(delivered.get(index, output)) for index, output in enumerate(outputs)])
 
-    def _current(self) -> Method:
+    @contextmanager
+    def _turn(self) -> Iterator[Method]:
         method = self._method
-        if method._latest is not self:
-            raise InvalidState(f"{method.name}: a later execution has taken this one's memory")
-        if method._running.locked():
-            raise InvalidState(f"{method.name} is running in another thread")
-        return method
+        with method._turn():
+            if method._latest is not self:
+                raise InvalidState(f"{method.name}: a later execution has taken this one's memory")
+            yield method
 
     def _intact(self, array: Array, label: str, index: int) -> Array:
         """An earlier output that is fed back lies where other inputs are copied to, and where the run writes."""

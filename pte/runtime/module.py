@@ -6,13 +6,14 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
 
 from pte.core.dtypes import Array
 from pte.core.errors import NotFound, NotSupported
+from pte.core.watch import Watch
 from pte.format.data_map import FlatTensorDataMap, NamedDataMap, merge_data_maps
-from pte.format.loaders import Source
+from pte.format.loaders import DataLoader, Source, as_loader
 from pte.format.program import ProgramVerification
 from pte.graph.calls import require_operators
 from pte.graph.storage import require_external_data
@@ -32,6 +33,9 @@ from pte.runtime.program import Program
 from pte.runtime.provision import requirements
 from pte.runtime.state import SHARED_ARENA, NamedState, restore, sharing_methods, state_cells
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 
 class Module:
     """A program with its memory and state. Calls from several threads take turns."""
@@ -47,10 +51,15 @@ class Module:
         verification: ProgramVerification | None = None,
         operators: Kernels | None = None,
         low_memory: bool = False,
+        max_memory: int | None = None,
+        max_instructions: int | None = None,
+        timeout: float | None = None,
     ) -> None:
+        self._watch = Watch(max_memory, max_instructions, timeout)
         self._program = Program.load(source, verification)
         self._choice = choose_backends(backend, threads, low_memory)
-        self._data, self._custom = _data_map(data), custom_operators(operators)
+        self._opened = ExitStack()
+        self._data, self._custom = _data_map(data, self._opened), custom_operators(operators)
         self._callers: dict[str, Caller] = {}
         self._lock = threading.RLock()
         _modules.add(self)
@@ -78,7 +87,10 @@ class Module:
         return self._program.method_meta(name)
 
     def execute(self, name: str, /, *inputs: Any, **keywords: Any) -> list[Any]:
-        """Call a method. The outputs are the caller's own; `out=` gives an array, or a list of them, to fill."""
+        """Call a method. The outputs are the caller's own; `out=` gives an array, or a list of them, to fill.
+
+        `timeout=` stops the call after that many seconds.
+        """
         with self._lock:
             return self._caller(name).call(inputs, keywords)
 
@@ -116,6 +128,23 @@ class Module:
             named, unnamed = self._state_cells()
             restore(named | unnamed, state)
 
+    def cancel(self) -> None:
+        """Stop the call that is running, if one is. It raises `Interrupted`."""
+        self._watch.cancel()
+
+    def close(self) -> None:
+        """Wait for a running call, then let go of files, memory, threads and devices. Outputs and views stay valid."""
+        with self._lock:
+            self._callers, self._listings, self._data = {}, {}, None
+            self._program.close()
+            self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def __repr__(self) -> str:
         return f"<Module {self._program._file.loader.name!r}: {self.method_names}>"
 
@@ -134,12 +163,15 @@ class Module:
             if name in self._sharing:
                 self._load_sharing_methods()
             else:
-                self._callers[name] = Caller(self._program._bind(listing, prepare(listing, self._choice), None))
+                self._callers[name] = Caller(
+                    self._program._bind(listing, prepare(listing, self._choice), None, self._watch)
+                )
         return self._callers[name]
 
     def _load_sharing_methods(self) -> None:
         """All at once, because loading a method resets its state."""
         listings = [self._listings[name] for name in self._sharing]
+        # These mappings take no memory until they are touched, which is after the watch has agreed.
         shared = anonymous(max(listing.record.arena_sizes[SHARED_ARENA] for listing in listings))
         methods = []
         for listing in listings:
@@ -148,7 +180,9 @@ class Module:
             arenas = [shared if index == SHARED_ARENA else anonymous(size) for index, size in enumerate(needs.planned)]
             allocator = BufferMemoryAllocator(anonymous(needs.method + needs.temp))
             methods.append(
-                self._program._bind(listing, prepared, MemoryManager(allocator, HierarchicalAllocator(arenas)))
+                self._program._bind(
+                    listing, prepared, MemoryManager(allocator, HierarchicalAllocator(arenas)), self._watch
+                )
             )
         reset_state(methods)
         self._callers |= {method.name: Caller(method) for method in methods}
@@ -176,6 +210,9 @@ def load(
     verification: ProgramVerification | None = None,
     operators: Kernels | None = None,
     low_memory: bool = False,
+    max_memory: int | None = None,
+    max_instructions: int | None = None,
+    timeout: float | None = None,
 ) -> Module:
     """Load a program from a path, bytes or a loader. `forward` is made ready now, other methods on first use."""
     return Module(
@@ -186,10 +223,14 @@ def load(
         verification=verification,
         operators=operators,
         low_memory=low_memory,
+        max_memory=max_memory,
+        max_instructions=max_instructions,
+        timeout=timeout,
     )
 
 
-def _data_map(data: Any) -> NamedDataMap | None:
+def _data_map(data: Any, opened: ExitStack) -> NamedDataMap | None:
     sources = data if isinstance(data, list | tuple) else [] if data is None else [data]
-    maps = [source if isinstance(source, NamedDataMap) else FlatTensorDataMap.load(source) for source in sources]
+    owned = [s if isinstance(s, NamedDataMap | DataLoader) else opened.enter_context(as_loader(s)) for s in sources]
+    maps = [source if isinstance(source, NamedDataMap) else FlatTensorDataMap.load(source) for source in owned]
     return merge_data_maps(maps) if maps else None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+import weakref
+from typing import TYPE_CHECKING, Any
 
 from pte.core.errors import Error, InvalidArgument, NotFound, NotSupported
+from pte.core.watch import Watch
 from pte.format.data_map import NamedDataMap
 from pte.format.header import HeaderStatus, check_header
-from pte.format.loaders import Source, as_loader
+from pte.format.loaders import DataLoader, Source, as_loader
 from pte.format.program import ProgramFile, ProgramVerification
 from pte.memory import BufferMemoryAllocator, MemoryManager, MemoryRequirements
 from pte.runtime.backends import choose_backends
@@ -22,13 +24,17 @@ from pte.runtime.method import Method
 from pte.runtime.provision import has_misaligned_arena, provided, requirements
 from pte.runtime.weights import WeightStore
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 
 class Program:
     """An opened `.pte` file. It owns the packed weights of all its methods."""
 
-    def __init__(self, file: ProgramFile, weights: WeightStore) -> None:
-        self._file = file
+    def __init__(self, file: ProgramFile, weights: WeightStore, owns_loader: bool = False) -> None:
+        self._file, self._owns_loader = file, owns_loader
         self._weights = weights
+        self._methods: weakref.WeakSet[Method] = weakref.WeakSet()
 
     @classmethod
     def load(
@@ -41,7 +47,9 @@ class Program:
         """Open a program from a loader, a path or bytes. Packed weights go into `weight_allocator`, if given."""
         _require("weight_allocator", weight_allocator, BufferMemoryAllocator)
         level = ProgramVerification.MINIMAL if verification is None else verification
-        return cls(ProgramFile(as_loader(loader), level), WeightStore(weight_allocator))
+        return cls(
+            ProgramFile(as_loader(loader), level), WeightStore(weight_allocator), not isinstance(loader, DataLoader)
+        )
 
     @staticmethod
     def check_header(data: Any) -> HeaderStatus:
@@ -90,29 +98,48 @@ class Program:
         threads: int | None = None,
         operators: Kernels | None = None,
         low_memory: bool = False,
+        max_memory: int | None = None,
+        max_instructions: int | None = None,
+        timeout: float | None = None,
     ) -> Method:
         """Make a method ready to run, in the manager's memory or else in memory of its own."""
         _require("memory_manager", memory_manager, MemoryManager)
         if event_tracer is not None:
             raise NotSupported("event tracers are not supported")
+        watch = Watch(max_memory, max_instructions, timeout)
         choice = choose_backends(backend, threads, low_memory)
         listing = self._listing(name, named_data_map, operators)
         if choice is not None and has_misaligned_arena(memory_manager):
             prepared: Prepared = Instructions(listing, "a planned buffer is not aligned to 8 bytes")
         else:
             prepared = prepare(listing, choice)
-        return self._bind(listing, prepared, memory_manager)
+        return self._bind(listing, prepared, memory_manager, watch)
+
+    def close(self) -> None:
+        """Close the program's methods, and its loader unless that was the caller's. Outputs and views stay valid."""
+        for method in list(self._methods):
+            method.close()
+        self._weights.clear()
+        self._file.close(with_loader=self._owns_loader)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def _listing(self, name: str, data: NamedDataMap | None, operators: Kernels | None) -> Listing:
         _require("named_data_map", data, NamedDataMap)
         return Listing.read(self._file, name, data, custom_operators(operators))
 
-    def _bind(self, listing: Listing, prepared: Prepared, manager: MemoryManager | None) -> Method:
+    def _bind(self, listing: Listing, prepared: Prepared, manager: MemoryManager | None, watch: Watch) -> Method:
         try:
-            with provided(listing.record.arena_sizes, prepared, manager, self._weights) as memory:
-                return Method(listing, prepared, memory)
+            with provided(listing.record.arena_sizes, prepared, manager, self._weights, watch) as memory:
+                method = Method(listing, prepared, memory)
         except Error as error:
             raise error.within(listing.record.name) from error.__cause__
+        self._methods.add(method)
+        return method
 
 
 def _require(option: str, value: object, kind: type) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pte.core.errors import Error, InvalidArgument, MemoryAllocationFailed
+from pte.core.watch import Watch
 from pte.memory import BufferMemoryAllocator, MemoryManager, MemoryRequirements
 from pte.memory.buffers import address_of, anonymous
 from pte.runtime.alignment import ALIGNMENT, FILE_ALIGNMENT, with_slack
@@ -31,12 +32,14 @@ def has_misaligned_arena(manager: MemoryManager | None) -> bool:
 
 @contextmanager
 def provided(
-    arena_sizes: Sequence[int], prepared: Prepared, manager: MemoryManager | None, weights: WeightStore
+    arena_sizes: Sequence[int], prepared: Prepared, manager: MemoryManager | None, weights: WeightStore, watch: Watch
 ) -> Iterator[Memory]:
     """The method's memory. If loading fails, the caller's allocators get back what was taken."""
     method_allocator = manager.method_allocator if manager else None
     temp_allocator = (manager.temp_allocator or method_allocator) if manager else None
     marks = [(allocator, allocator.used) for allocator in (method_allocator, temp_allocator) if allocator]
+    total = sum(arena_sizes) + prepared.method_bytes + prepared.temp_bytes + weights.bytes_to_place(prepared.weights)
+    watch.charge(total)
     try:
         if manager and manager.planned_memory:
             arenas = _checked_arenas(arena_sizes, manager.planned_memory.buffers)
@@ -48,8 +51,9 @@ def provided(
         temp_owner = "temp" if manager and manager.temp_allocator else "method"
         temp = _take(temp_allocator, temp_owner, prepared.temp_bytes, "scratch buffers")
         with weights.placing(prepared.weights):
-            yield Memory(arenas, method, temp, weights)
+            yield Memory(arenas, method, temp, weights, watch)
     except BaseException:
+        watch.charge(-total)
         for allocator, used in marks:
             allocator.rewind(used)
         raise

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from pte.accel.delegation.backend import DelegatedRegion, array_of
-from pte.core.errors import Error
+from pte.core.errors import Error, Interrupted
+from pte.core.watch import Watch
 from pte.graph.backend import CompiledRegion, Frame
 from pte.graph.ir import Block, Graph
 from pte.runtime.executable import Executable
@@ -12,7 +13,7 @@ from pte.runtime.executable import Executable
 class Rescued:
     """`on_cpu` loads a graph in memory of its own, and is told why. Nothing is spent on that until it is needed."""
 
-    def __init__(self, region: CompiledRegion, on_cpu: Callable[[Graph, str], Executable]) -> None:
+    def __init__(self, region: CompiledRegion, on_cpu: Callable[[Graph, Watch, str], Executable]) -> None:
         assert isinstance(region, DelegatedRegion)
         self.work, self.scratch_bytes = region.work, region.scratch_bytes
         self._region, self._on_cpu = region, on_cpu
@@ -28,17 +29,21 @@ class Rescued:
             nonlocal moved
             if moved is None:
                 try:
-                    return delegated()
+                    delegated()
+                except Interrupted:
+                    raise
                 except Error as error:
                     moved = self._moved(frame, error)
-            moved()
+            if moved is not None:
+                moved()
 
         return run
 
     def _moved(self, frame: Frame, error: Error) -> Callable[[], None]:
         piece = self._region.piece
         graph = Graph(list(piece.inputs), list(piece.outputs), [Block(list(piece.nodes))], [])
-        executable = self._on_cpu(graph, str(error))
+        executable = self._on_cpu(graph, frame.watch, str(error))
+        frame.cleanup.callback(executable.close)
 
         def run() -> None:
             for index, value in enumerate(piece.inputs):

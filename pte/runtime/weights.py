@@ -43,6 +43,13 @@ class WeightStore:
                     self._allocator.rewind(used)
                 raise
 
+    def bytes_to_place(self, constants: Iterable[Constant]) -> int:
+        return bytes_for(constant for constant in constants if constant not in self._placed)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._placed.clear()
+
     def bytes_of(self, constant: Constant) -> memoryview:
         """The bytes of a placed constant, or of one that the file holds."""
         if constant not in self._placed:

@@ -1,6 +1,8 @@
 /* The step loop, and the steps that compute on registers. */
 #include "engine.h"
 
+#include <time.h>
+
 #include "steps.h"
 
 #define NAME(name) " " #name
@@ -63,9 +65,31 @@ static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     return PTE_OK;
 }
 
+/* It is read at every step, so a few milliseconds of error are a fair price for a fifth of the cost. */
+static int64_t rough_nanoseconds(void) {
+    struct timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
+    clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int pte_poll(pte_run *run) {
+    if (atomic_load_explicit(&run->stopped, memory_order_relaxed)) return 1;
+    if (rough_nanoseconds() - run->asked_at < __atomic_load_n(run->patience, __ATOMIC_RELAXED)) return 0;
+    int stops = run->should_stop(run->context);
+    atomic_store_explicit(&run->stopped, stops, memory_order_relaxed);
+    run->asked_at = rough_nanoseconds();
+    return stops;
+}
+
 pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t length, pte_run *run) {
     const int64_t *end = code + length;
     step_fields step;
+    atomic_store_explicit(&run->stopped, 0, memory_order_relaxed);
+    run->asked_at = rough_nanoseconds();
     for (int64_t index = 0; code < end; index++) {
         int64_t opcode = code[0], count = code[1];
         code += 2;
@@ -76,7 +100,7 @@ pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t length
         if (status == PTE_OK) {
             if (opcode == STEP_scalar) status = run_scalar(run->registers, &step.as.scalar);
             else if (opcode == STEP_check) status = step.as.check.condition ? PTE_OK : PTE_CHECK_FAILED;
-            else status = isa->kernels[opcode](run, &step);
+            else if ((status = isa->kernels[opcode](run, &step)) == PTE_OK && pte_poll(run)) status = PTE_STOPPED;
         }
         if (status != PTE_OK) {
             run->failed_step = index;

@@ -1,10 +1,11 @@
 /* The engine's interface: the step loop, the instruction sets and the thread pool. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { PTE_OK, PTE_CHECK_FAILED, PTE_INDEX_OUT_OF_RANGE, PTE_BAD_ARITHMETIC } pte_status;
+typedef enum { PTE_OK, PTE_CHECK_FAILED, PTE_INDEX_OUT_OF_RANGE, PTE_BAD_ARITHMETIC, PTE_STOPPED } pte_status;
 
 /* One run of a list of steps. Each thread owns `scratch_stride` bytes of `scratch`. */
 typedef struct {
@@ -16,6 +17,12 @@ typedef struct {
     int64_t last_weights;
     int backwards;
     int64_t failed_step, bad_index, index_limit;
+    /* The calling thread asks `should_stop(context)` whenever `*patience` nanoseconds have passed since `asked_at`. */
+    int (*should_stop)(void *context);
+    void *context;
+    const int64_t *patience;
+    int64_t asked_at;
+    atomic_int stopped;
 } pte_run;
 
 typedef pte_status (*pte_kernel)(pte_run *run, const void *step);
@@ -41,4 +48,14 @@ typedef void (*pte_task)(const void *job, int64_t index, void *scratch);
 
 /* Calls `task` for each index below `count`, on up to `run->threads` threads. `cost` is the job's rough number
  * of cycles on one, which decides whether others are worth asking. */
-void pte_parallel(const pte_run *run, pte_task task, const void *job, int64_t count, double cost);
+void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost);
+
+/* For a task that can be long: whether it may leave its work undone. */
+int pte_is_stopped(void);
+
+/* On the calling thread: whether the run is to stop. */
+int pte_poll(pte_run *run);
+
+/* The workers end when the last holder lets go. The caller holds the GIL. */
+void pte_hold_pool(void);
+void pte_release_pool(void);

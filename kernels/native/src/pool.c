@@ -18,6 +18,8 @@ enum {
     SPIN_NANOSECONDS = 300000,
     SPINS_PER_CLOCK_READ = 64,
     TICKET_BITS = 24,
+    /* A job of this many cycles can be stopped part-way. */
+    LONG_CYCLES = 10000000,
 };
 #define TICKET_MASK ((UINT64_C(1) << TICKET_BITS) - 1)
 
@@ -28,15 +30,35 @@ static struct {
     _Alignas(64) _Atomic uint64_t ticket;
     pte_task task;
     const void *job;
-    const pte_run *run;
+    pte_run *run;
+    int is_long;
     int64_t count, per_piece;
     _Alignas(64) _Atomic int64_t unfinished;
     _Alignas(64) atomic_int sleepers;
     atomic_flag busy;
-    int workers;
+    atomic_int is_ending;
+    int workers, holders;
+    pthread_t threads[MAX_THREADS];
     pthread_mutex_t mutex;
     pthread_cond_t wake;
 } pool = {.busy = ATOMIC_FLAG_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+
+/* The run whose long job this thread is working on, or NULL. Only the thread that called it may poll. */
+typedef struct {
+    pte_run *run;
+    int is_caller;
+} watched;
+static _Thread_local watched current;
+
+int pte_is_stopped(void) {
+    if (!current.run) return 0;
+    return current.is_caller ? pte_poll(current.run)
+                             : atomic_load_explicit(&current.run->stopped, memory_order_relaxed);
+}
+
+static void run_tasks(pte_task task, const void *job, int64_t first, int64_t end, void *scratch, int is_long) {
+    for (int64_t index = first; index < end && !(is_long && pte_is_stopped()); index++) task(job, index, scratch);
+}
 
 static inline void relax(void) {
 #if defined(__x86_64__) || defined(__i386__)
@@ -64,8 +86,9 @@ static void run_pieces(int thread) {
         if (!atomic_compare_exchange_weak(&pool.ticket, &ticket, claimed)) continue;
         int64_t first = (int64_t)((thread % 2 ? claimed >> TICKET_BITS : ticket) & TICKET_MASK) * pool.per_piece;
         void *scratch = pool.run->scratch + thread * pool.run->scratch_stride;
-        for (int64_t index = first; index < first + pool.per_piece && index < pool.count; index++)
-            pool.task(pool.job, index, scratch);
+        if (thread) current.run = pool.is_long ? pool.run : NULL;
+        int64_t end = first + pool.per_piece < pool.count ? first + pool.per_piece : pool.count;
+        run_tasks(pool.task, pool.job, first, end, scratch, pool.is_long);
         finished++;
         ticket = claimed;
     }
@@ -81,13 +104,14 @@ static void wait_for_piece(int thread) {
     pthread_mutex_lock(&pool.mutex);
     atomic_fetch_add(&pool.sleepers, 1);
     /* Any wake-up ends the sleep, even if the job is over by then: more are likely to follow. */
-    if (!has_piece(atomic_load(&pool.ticket), thread)) pthread_cond_wait(&pool.wake, &pool.mutex);
+    if (!has_piece(atomic_load(&pool.ticket), thread) && !atomic_load(&pool.is_ending))
+        pthread_cond_wait(&pool.wake, &pool.mutex);
     atomic_fetch_sub(&pool.sleepers, 1);
     pthread_mutex_unlock(&pool.mutex);
 }
 
 static void *work(void *number) {
-    for (int thread = (int)(intptr_t)number;;) {
+    for (int thread = (int)(intptr_t)number; !atomic_load(&pool.is_ending);) {
         wait_for_piece(thread);
         run_pieces(thread);
     }
@@ -111,27 +135,31 @@ static void start_workers(int count) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (pthread_t thread; pool.workers < count; pool.workers++) {
-        if (pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.workers + 1)) != 0) break;
-        pthread_detach(thread);
-    }
+    for (; pool.workers < count; pool.workers++)
+        if (pthread_create(&pool.threads[pool.workers], NULL, work, (void *)(intptr_t)(pool.workers + 1)) != 0) break;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void pte_parallel(const pte_run *run, pte_task task, const void *job, int64_t count, double cost) {
-    int threads = run->threads < MAX_THREADS ? run->threads : MAX_THREADS;
-    /* While another method has the pool, this one works alone. */
-    if (threads < 2 || count < 2 || cost < MIN_SHARED_CYCLES || atomic_flag_test_and_set(&pool.busy)) {
-        for (int64_t index = 0; index < count; index++) task(job, index, run->scratch);
-        return;
-    }
+void pte_hold_pool(void) { pool.holders++; }
+
+void pte_release_pool(void) {
+    if (--pool.holders > 0 || pool.workers == 0) return;
+    pthread_mutex_lock(&pool.mutex);
+    atomic_store(&pool.is_ending, 1);
+    pthread_cond_broadcast(&pool.wake);
+    pthread_mutex_unlock(&pool.mutex);
+    while (pool.workers > 0) pthread_join(pool.threads[--pool.workers], NULL);
+    atomic_store(&pool.is_ending, 0);
+}
+
+static void share(pte_run *run, pte_task task, const void *job, int64_t count, double cost, int threads) {
     if (pool.workers < threads - 1) start_workers(threads - 1);
 
     double worthwhile = cost / PIECE_CYCLES;
     double most = worthwhile < threads ? threads : worthwhile < TICKET_MASK ? worthwhile : TICKET_MASK;
     pool.per_piece = (double)count > most ? (count + (int64_t)most - 1) / (int64_t)most : 1;
     int64_t pieces = (count + pool.per_piece - 1) / pool.per_piece;
-    pool.task = task, pool.job = job, pool.run = run, pool.count = count;
+    pool.task = task, pool.job = job, pool.run = run, pool.count = count, pool.is_long = cost >= LONG_CYCLES;
     atomic_store(&pool.unfinished, pieces);
     atomic_store(&pool.ticket, (uint64_t)threads << 2 * TICKET_BITS | (uint64_t)pieces << TICKET_BITS);
     if (atomic_load(&pool.sleepers)) {
@@ -141,6 +169,22 @@ void pte_parallel(const pte_run *run, pte_task task, const void *job, int64_t co
     }
     run_pieces(0);
     /* A worker that lost its processor may need this one. */
-    for (unsigned spins = 1; atomic_load(&pool.unfinished); spins++) spins % 4096 ? relax() : (void)sched_yield();
-    atomic_flag_clear(&pool.busy);
+    for (unsigned spins = 1; atomic_load(&pool.unfinished); spins++)
+        if (spins % 4096) relax();
+        else sched_yield(), pte_is_stopped();
+}
+
+void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost) {
+    int threads = run->threads < MAX_THREADS ? run->threads : MAX_THREADS;
+    /* A signal handler that a poll runs may call another model. */
+    watched outer = current;
+    current = (watched){cost >= LONG_CYCLES ? run : NULL, 1};
+    /* While another method has the pool, this one works alone. */
+    if (threads < 2 || count < 2 || cost < MIN_SHARED_CYCLES || atomic_flag_test_and_set(&pool.busy)) {
+        run_tasks(task, job, 0, count, run->scratch, cost >= LONG_CYCLES);
+    } else {
+        share(run, task, job, count, cost, threads);
+        atomic_flag_clear(&pool.busy);
+    }
+    current = outer;
 }

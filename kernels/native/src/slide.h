@@ -30,6 +30,9 @@ typedef struct {
     int64_t band;
 } slide_job;
 
+/* Under a large window, one row of the output can take longer than a caller would wait. */
+INLINE int gives_up(const window *w) { return w->window_height * w->window_width > 256 && pte_is_stopped(); }
+
 INLINE int has_ring(const slide_job *job) { return !job->from.is_float || job->expansion.depth; }
 
 static void make_row(const slide_job *job, float *row, int64_t y) {
@@ -64,6 +67,7 @@ static void slide_band(const void *work, int64_t task, void *scratch) {
 
     int64_t made = 0;
     for (int64_t line = task * job->band; line < least((task + 1) * job->band, w->batch * w->out_height); line++) {
+        if (pte_is_stopped()) return;
         int64_t image = line / w->out_height, top = line % w->out_height * w->stride_y - w->pad_top;
         int64_t base = image * w->in_height;
         if (has_ring(job)) {
@@ -82,7 +86,7 @@ static void slide_band(const void *work, int64_t task, void *scratch) {
     }
 }
 
-static void slide(const pte_run *run, slide_job job) {
+static void slide(pte_run *run, slide_job job) {
     const window *w = job.window;
     int64_t lines = w->batch * w->out_height;
     /* Each band makes its first window again. */

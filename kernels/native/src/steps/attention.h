@@ -155,7 +155,7 @@ static void attend(const void *work, int64_t task, void *scratch) {
         pack_panel(packed_values + column * s->length, values + column, s->length, s->value_depth - column,
                    s->value_strides[2], 1);
     /* Parts take turns at the rows, which evens out a causal mask. */
-    for (int64_t first = part * SCORE_ROWS; first < queries; first += job->parts * SCORE_ROWS) {
+    for (int64_t first = part * SCORE_ROWS; first < queries && !pte_is_stopped(); first += job->parts * SCORE_ROWS) {
         query_row rows[SCORE_ROWS];
         int64_t count = least(queries - first, SCORE_ROWS);
         for (int64_t r = 0; r < count; r++) rows[r] = query_at(job, batch, key_head, first + r);

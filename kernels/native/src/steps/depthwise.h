@@ -136,7 +136,7 @@ INLINE void three_by_three_row(const depthwise_line *line, span taps, int stride
 static void any_window_row(const depthwise_line *line) {
     const depthwise_step *s = line->step;
     int64_t reach = (STRIP - 1) * s->stride_x + (s->window_width - 1) * s->dilation_x;
-    for (int64_t x = 0; x < s->out_width;) {
+    for (int64_t x = 0; x < s->out_width && !gives_up(WINDOW_OF(s));) {
         int64_t left = x * s->stride_x - s->pad_left;
         if (left >= 0 && left + reach < s->in_width && x + STRIP <= s->out_width) {
             depthwise_strip(line, x);

@@ -8,7 +8,7 @@ static void multiply_by_panel(const void *fields, int64_t task, void *scratch) {
     int64_t panels = divide_up(s->columns, PANEL), matrix = task / panels, column = task % panels * PANEL;
     const float *right = floats(s->right) + matrix * s->right_strides[0] + column * s->right_strides[2];
     pack_panel(scratch, right, s->depth, s->columns - column, s->right_strides[1], s->right_strides[2]);
-    for (int64_t first = 0; first < s->rows; first += MAX_BLOCK_ROWS) {
+    for (int64_t first = 0; first < s->rows && !pte_is_stopped(); first += MAX_BLOCK_ROWS) {
         const void *left[MAX_BLOCK_ROWS];
         int64_t rows = least(s->rows - first, MAX_BLOCK_ROWS);
         for (int64_t row = 0; row < rows; row++)

@@ -30,7 +30,7 @@ INLINE void pool_pixel(const pool_step *s, float *out, const float *const *in, s
 static void pool_row(const void *fields, const float *const *in, span rows, int64_t line, float *out) {
     const pool_step *s = fields;
     int64_t top = line % s->out_height * s->stride_y - s->pad_top;
-    for (int64_t x = 0; x < s->out_width; x++, out += s->channels)
+    for (int64_t x = 0; x < s->out_width && !gives_up(WINDOW_OF(s)); x++, out += s->channels)
         if (s->average) pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 1);
         else pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 0);
 }
