@@ -62,12 +62,13 @@ class WeightStore:
 
     def _place(self, constants: list[Constant]) -> None:
         block = self._allocate(sum(aligned(constant.nbytes) for constant in constants))
-        # Largest first, so that the largest temporaries come and go while the block is still mostly untouched.
+        # Those with the largest sources first, whose temporaries then come and go while the block is mostly untouched.
         trimmed_at = len(block)
-        for constant in sorted(constants, key=lambda constant: -constant.nbytes):
-            if 2 * constant.nbytes < trimmed_at > _WORTH_TRIMMING:
+        handled = {c: max([c.nbytes, *(extent.size for extent in c.extents())]) for c in constants}
+        for constant in sorted(constants, key=handled.__getitem__, reverse=True):
+            if 2 * handled[constant] < trimmed_at > _WORTH_TRIMMING:
                 trim_heap()
-                trimmed_at = constant.nbytes
+                trimmed_at = handled[constant]
             memory, block = block[: constant.nbytes], block[aligned(constant.nbytes) :]
             np.ndarray(constant.shape, storage_dtype(constant.scalar_type), memory)[...] = constant.elements()
             self._placed[constant] = memory.toreadonly()
