@@ -37,10 +37,12 @@ class BufferMemoryAllocator:
             return self._bytes[:0]
         padding = -(self._address + self._used) % alignment
         free = self.size - self._used
-        if padding + size > free:
+        if (short := padding + size - free) > 0:
             # Where the bytes alone would fit, the message would otherwise contradict itself.
             aligning = f" and {padding:,} more for alignment" if size <= free else ""
-            raise MemoryAllocationFailed(f"{purpose} need {size:,} bytes{aligning}; {free:,} of {self.size:,} are free")
+            raise MemoryAllocationFailed(
+                f"{purpose} need {size:,} bytes{aligning}; {free:,} of {self.size:,} are free: {short:,} short"
+            )
         self._used += padding + size
         return self._bytes[self._used - size : self._used]
 

@@ -1,6 +1,8 @@
 """Where a method's buffers may begin."""
 
 from pte.core.layout import round_up
+from pte.memory import BufferMemoryAllocator
+from pte.memory.buffers import address_of
 
 # A cache line, and the widest vector.
 ALIGNMENT = 64
@@ -15,3 +17,10 @@ def aligned(size: int) -> int:
 def with_slack(size: int) -> int:
     """The bytes that hold an aligned buffer of this size, wherever they begin."""
     return size + ALIGNMENT - 1 if size else 0
+
+
+def take_aligned(allocator: BufferMemoryAllocator, size: int, purpose: str) -> memoryview:
+    """Takes all the slack, so that whether a buffer is large enough never depends on its address."""
+    piece = allocator.allocate(with_slack(size), 1, purpose=purpose)
+    start = -address_of(piece) % ALIGNMENT if size else 0
+    return piece[start : start + size]

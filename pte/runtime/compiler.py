@@ -101,7 +101,7 @@ def _load_on_cpu(
 ) -> Executor:
     """A region whose device has failed. Its new steps take the place of `delegated`."""
     schedule = Schedule(graph, Choice(choice.cpu, choice.shortfall))
-    with provided((), schedule, None, WeightStore(None), watch) as memory:
+    with provided(None, schedule, None, WeightStore(None), watch) as memory:
         executor = schedule.bind(memory)
     at = [step is delegated for step in steps].index(True)
     steps[at : at + 1] = [

@@ -135,8 +135,8 @@ class Module:
     def close(self) -> None:
         """Wait for a running call, then let go of files, memory, threads and devices. Outputs and views stay valid."""
         with self._lock:
-            self._callers, self._listings, self._data = {}, {}, None
             self._program.close()
+            self._callers, self._listings, self._data = {}, {}, None
             self._opened.close()
 
     def __enter__(self) -> Self:

@@ -134,7 +134,7 @@ class Program:
 
     def _bind(self, listing: Listing, prepared: Prepared, manager: MemoryManager | None, watch: Watch) -> Method:
         try:
-            with provided(listing.record.arena_sizes, prepared, manager, self._weights, watch) as memory:
+            with provided(listing, prepared, manager, self._weights, watch) as memory:
                 method = Method(listing, prepared, memory)
         except Error as error:
             raise error.within(listing.record.name) from error.__cause__

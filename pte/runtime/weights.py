@@ -11,7 +11,7 @@ from pte.core.errors import Error
 from pte.graph.constant import Constant
 from pte.memory import BufferMemoryAllocator
 from pte.memory.buffers import address_of, anonymous, trim_heap
-from pte.runtime.alignment import ALIGNMENT, aligned, with_slack
+from pte.runtime.alignment import aligned, take_aligned, with_slack
 
 _WORTH_TRIMMING = 1 << 18
 
@@ -80,6 +80,6 @@ class WeightStore:
         if self._allocator is None:
             return anonymous(size)
         try:
-            return self._allocator.allocate(size, ALIGNMENT, purpose="packed weights")
+            return take_aligned(self._allocator, size, "packed weights")
         except Error as error:
             raise error.within("weight allocator") from None

@@ -73,7 +73,8 @@ def test_an_unusable_buffer_is_refused(buffer, message):
 def test_exhaustion_says_what_was_wanted_and_what_is_free():
     allocator = BufferMemoryAllocator(page())
     allocator.allocate(64)
-    with pytest.raises(MemoryAllocationFailed, match=r"^packed weights need 1,048,576 bytes; 4,032 of 4,096 are free$"):
+    message = r"^packed weights need 1,048,576 bytes; 4,032 of 4,096 are free: 1,044,544 short$"
+    with pytest.raises(MemoryAllocationFailed, match=message):
         allocator.allocate(1 << 20, purpose="packed weights")
     assert len(allocator.allocate(4032)) == 4032
 

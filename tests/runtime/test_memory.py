@@ -111,9 +111,11 @@ def test_a_short_or_absent_arena_is_refused_with_the_shortfall(backend):
 def test_a_small_allocator_is_named_and_all_get_back_what_was_taken(field, owner, engine):
     path, fenced = read_case("cnn-xnnpack").path, Fenced()
     needs = Program.load(path).memory_requirements()
-    short = replace(needs, **{field: getattr(needs, field) - 64})
+    short = replace(needs, **{field: getattr(needs, field) - 1})
     weights, manager = BufferMemoryAllocator(fenced(short.weights)), fenced.manager(short)
-    message = rf"forward: {owner} allocator: .* need {getattr(needs, field) - 63:,} bytes; [\d,]+ of [\d,]+ are free"
+    message = (
+        rf"forward: {owner} allocator: .* need {getattr(needs, field):,} bytes; [\d,]+ of [\d,]+ are free: 1 short"
+    )
     with pytest.raises(pte.MemoryAllocationFailed, match=message):
         Program.load(path, weight_allocator=weights).load_method("forward", manager)
     assert (weights.used, manager.method_allocator.used, manager.temp_allocator.used) == (0, 0, 0)
