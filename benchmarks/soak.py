@@ -1,7 +1,6 @@
 """Long runs that must leave a process as they found it, and many threads that must get right answers. Needs Linux."""
 
 import argparse
-import itertools
 import os
 import re
 import sys
@@ -68,13 +67,14 @@ def eight_threads(seconds):
     shared, case, end = Layer(3), read_case("cnn-xnnpack"), time.monotonic() + seconds
 
     def keep_calling(number):
-        for rounds in itertools.count():
-            if time.monotonic() > end:
-                return rounds
+        rounds = 0
+        while time.monotonic() < end:
+            rounds += 1
             layer = shared if number % 2 else Layer(1 + number // 2)
             layer.check(calls=20)
             with pte.load(case.path, threads=2) as model:
                 case.run(model)
+        return rounds
 
     with ThreadPoolExecutor(8) as pool:
         calls = sum(pool.map(keep_calling, range(8))) * (20 + len(case.calls))
