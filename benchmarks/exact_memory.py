@@ -28,7 +28,7 @@ def smaller(needs):
 
 def check(case, backend):
     """Only the calls up to the first of another method, which may share state with it."""
-    maps = [pte.FlatTensorDataMap.load(path) for path in case.data]
+    maps = [pte.FlatTensorDataMap.load(path) for path in case.data or case.path.parent.glob(f"{case.path.stem}.ptd")]
     data = pte.NamedDataMap((key, found.find(key)) for found in maps for key in found)
     name, options = case.calls[0].method, {"backend": backend, "named_data_map": data}
     needs = pte.Program.load(case.path).memory_requirements(name, **options)
@@ -39,7 +39,8 @@ def check(case, backend):
             execution = method.start_execution()
             for index, value in enumerate(call.inputs):
                 execution.set_input(value, index)
-            case.check(list(execution.execute())[-len(call.outputs) :], call)
+            outputs = list(execution.execute())[-len(call.outputs) :]
+            case.check(list(map(np.asarray, outputs)), replace(call, outputs=list(map(np.asarray, call.outputs))))
     for short in smaller(needs):
         try:
             loaded(case, name, short, options)
@@ -52,7 +53,9 @@ def check(case, backend):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds NAME.pte beside NAME.npz")
-    paths = [path for folder in parser.parse_args().folders for path in sorted(folder.rglob("*.pte"))]
+    paths = [
+        case.with_suffix(".pte") for folder in parser.parse_args().folders for case in sorted(folder.rglob("*.npz"))
+    ]
     failures = 0
     for path, backend in ((path, backend) for path in paths for backend in ("native", "reference")):
         try:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import re
 import sys
 import time
@@ -35,16 +36,16 @@ def stays_flat(title, count, action):
 
 
 def changing_shapes(count, backend):
-    """Every size between a case's smallest and its largest."""
-    generator, callers = np.random.default_rng(0), []
+    """Every size between a case's smallest and its largest. Axes that are equal in all its calls stay equal."""
+    generator, callers = random.Random(0), []
     for case in map(read_case, ("dynamic-batch", "dynamic-sequence", "dynamic-image")):
-        shapes = np.array([call.inputs[0].shape for call in case.calls])
-        largest = np.resize(case.calls[0].inputs[0], shapes.max(0))
-        callers.append((pte.load(case.path, backend=backend, threads=2), largest, shapes.min(0)))
+        inputs = [(arrays[0], list(zip(*map(np.shape, arrays)))) for arrays in zip(*(c.inputs for c in case.calls))]
+        callers.append((pte.load(case.path, backend=backend, threads=2), inputs))
 
     def call(turn):
-        model, largest, least = callers[turn % len(callers)]
-        model(largest[tuple(map(slice, generator.integers(least, largest.shape, endpoint=True)))])
+        model, inputs = callers[turn % len(callers)]
+        sizes = {seen: generator.randint(min(seen), max(seen)) for _, axes in inputs for seen in axes}
+        model(*(np.resize(array, [sizes[seen] for seen in axes]) for array, axes in inputs))
 
     return stays_flat(f"{backend}: {count:,} calls with changing shapes", count, call)
 
