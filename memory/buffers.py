@@ -35,8 +35,9 @@ def anonymous(size: int) -> memoryview:
 
 def trim_heap() -> None:
     """Have glibc return what has been freed. It would keep twice the largest temporary for later use."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):  # Another C library.
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def writable_bytes(buffer: Any, name: str) -> memoryview:

@@ -111,10 +111,10 @@ def _repeat(call: Callable[[], object], runs: int | None) -> list[float]:
 
 
 def _peak_rss() -> int | None:
-    if sys.platform == "win32":
+    try:
+        import resource
+    except ImportError:
         return None
-    import resource
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 

@@ -6,10 +6,10 @@ import io
 import mmap
 import os
 import stat
-import sys
 import threading
 import weakref
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 from pte.core.errors import AccessFailed, InvalidArgument, InvalidState, InvalidType, MemoryAllocationFailed
@@ -95,8 +95,9 @@ class MmapDataLoader(BufferDataLoader):
         start = -(-max(offset, 0) // mmap.PAGESIZE) * mmap.PAGESIZE
         end = min(offset + size, self.size) // mmap.PAGESIZE * mmap.PAGESIZE
         mapping = self._mapping
-        if sys.platform != "win32" and mapping is not None and start < end:
-            mapping.madvise(mmap.MADV_DONTNEED, start, end - start)
+        if hasattr(mmap, "MADV_DONTNEED") and mapping is not None and start < end:
+            with suppress(OSError):  # Linux keeps the pages of a process that has locked its memory.
+                mapping.madvise(mmap.MADV_DONTNEED, start, end - start)
 
     def close(self) -> None:
         # The mapping itself goes with its last view.

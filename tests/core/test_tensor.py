@@ -2,7 +2,6 @@
 
 import array
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -76,7 +75,7 @@ def test_bfloat16_is_stored_as_bits_and_read_as_float32():
 
 
 def test_an_ml_dtypes_array_is_a_bfloat16_tensor():
-    data = np.array([1, 2], ml_dtypes.bfloat16)
+    data = np.array([1, 2], pytest.importorskip("ml_dtypes").bfloat16)
     tensor = Tensor(data)
     tensor[1] = 0.5
     assert (tensor.scalar_type, data.tolist()) == (ScalarType.BFLOAT16, [1, 0.5])

@@ -2,7 +2,6 @@
 
 import array
 
-import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -78,7 +77,7 @@ def test_a_dynamic_input_takes_each_size_up_to_its_bound(planned, backend):
 @pytest.mark.parametrize("planned", [True, False])
 def test_bfloat16_takes_float32_or_ml_dtypes_and_gives_float32(planned, backend):
     model, x = load(doubling("bfloat16", planned=planned), backend=backend), floats(2, 3)
-    rounded = x.astype(ml_dtypes.bfloat16)
+    rounded = x.astype(pytest.importorskip("ml_dtypes").bfloat16)
     for given in (x, rounded, pte.Tensor(rounded)):
         (doubled,) = model(given)
         assert_array_equal(doubled, 2 * rounded.astype(np.float32), strict=True)
