@@ -1,0 +1,210 @@
+"""What lowerings build with: operations that a feature level has, and the layout that each wants its operands in."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pte.accel.nnapi.codes import FeatureLevel, Operation, Type
+from pte.accel.nnapi.tensors import FLOATS, MAX_RANK, Coding, Refusal, Sizes, Tensor, View, in_order, operand_shape
+from pte.core.record import replace
+from pte.core.scalar_type import ScalarType
+from pte.graph.constant import Constant
+from pte.graph.ir import Node, Value
+
+# Operations are numbered in the order of their arrival: the last of each level.
+_LEVEL_ENDS = {
+    Operation.TANH: FeatureLevel.LEVEL_1,
+    Operation.TRANSPOSE: FeatureLevel.LEVEL_2,
+    Operation.RESIZE_NEAREST_NEIGHBOR: FeatureLevel.LEVEL_3,
+    Operation.RANK: FeatureLevel.LEVEL_4,
+    Operation.PACK: FeatureLevel.LEVEL_6,
+}
+_TYPE_LEVELS = {
+    Type.TENSOR_QUANT8_SYMM_PER_CHANNEL: FeatureLevel.LEVEL_3,
+    Type.TENSOR_QUANT8_ASYMM_SIGNED: FeatureLevel.LEVEL_4,
+}
+# These move bytes without regard to what they mean.
+_MOVES = (Operation.RESHAPE, Operation.TRANSPOSE, Operation.STRIDED_SLICE, Operation.CONCATENATION, Operation.PAD_V2)
+_MAX_OPERAND_BYTES = 2**32 - 1
+
+
+class Builder:
+    """`node` is the one being lowered. `shared` has the values that several nodes read, or that leave the region."""
+
+    node: Node
+
+    def __init__(self, level: int, shared: set[Value]) -> None:
+        self.level = level
+        self._shared_values = shared
+        self._shared_tensors: set[Tensor] = set()
+        self._views: dict[Value, View] = {}
+        self._made: dict[object, Tensor] = {}
+
+    @property
+    def shape(self) -> Sizes:
+        """Of the node's first output."""
+        return self.node.output.bound
+
+    def view(self, value: Value) -> View:
+        """What no node has defined is a constant or an input."""
+        if value not in self._views:
+            tensor = self.leaf(value.constant or value, operand_shape(value.bound), coding_of(value))
+            self._views[value] = View.of(tensor, value.bound)
+        return self._views[value]
+
+    def floats(self, operand: Value | float) -> View:
+        if not isinstance(operand, Value):
+            return View.of(self.number(operand), ())
+        require_float32(operand)
+        return self.view(operand)
+
+    def define(self, value: Value, view: View) -> None:
+        if view.tensor.coding.type is not coding_of(value).type:
+            raise Refusal(f"it does not convert to {value.scalar_type.name.lower()}")
+        self._views[value] = view
+        if value in self._shared_values:
+            self._shared_tensors.add(view.tensor)
+
+    def is_shared(self, tensor: Tensor) -> bool:
+        return tensor in self._shared_tensors
+
+    def leaf(self, source: Value | Constant, shape: Sizes, coding: Coding = FLOATS) -> Tensor:
+        return self._made.setdefault((source, shape, coding), _sized(Tensor(shape, coding, source)))
+
+    def number(self, number: float, shape: Sizes = (1,), coding: Coding = FLOATS) -> Tensor:
+        if isinstance(number, complex):
+            raise Refusal("it has no complex numbers")
+        return self.leaf(Constant.computed(coding.scalar_type, shape, np.full, shape, float(number)), shape, coding)
+
+    def require_level(self, level: FeatureLevel, what: str) -> None:
+        if self.level < level:
+            raise Refusal(f"{what} needs feature level {level.name[-1]}, which the device lacks")
+
+    def operation(self, operation: Operation, shape: Sizes, *arguments: Any, coding: Coding | None = None) -> Tensor:
+        """The result is coded as the first argument is, unless `coding` says otherwise."""
+        result = _sized(Tensor(shape, coding or arguments[0].coding, operation, arguments, (self.node,)))
+        self.require_level(next(level for last, level in _LEVEL_ENDS.items() if operation <= last), operation.name)
+        for tensor in (result, *arguments):
+            if isinstance(tensor, Tensor):
+                self.require_level(_TYPE_LEVELS.get(tensor.coding.type, FeatureLevel.LEVEL_1), tensor.coding.type.name)
+                if len(tensor.shape) > MAX_RANK:
+                    raise Refusal(f"it has no tensors of more than {MAX_RANK} dimensions")
+        # 1, 1.0 and True compare equal, yet are operands of different types.
+        key = tuple(argument if isinstance(argument, Tensor) else repr(argument) for argument in arguments)
+        return self._made.setdefault((operation, shape, result.coding, key), result)
+
+    def dequantized(self, integers: Tensor) -> Tensor:
+        floats = self.operation(Operation.DEQUANTIZE, integers.shape, integers, coding=FLOATS)
+        floats.as_bytes = lambda coding: integers if coding == integers.coding else None
+        return floats
+
+    def preserving(self, operation: Operation, shape: Sizes, tensor: Tensor, *options: Any) -> Tensor:
+        """An operation that serves bytes as well as floats, if they are coded alike on both sides."""
+        result = self.operation(operation, shape, tensor, *options)
+        if tensor.as_bytes:
+            result.as_bytes = partial(self._preserving_bytes, result)
+        return result
+
+    def moved(self, operation: Operation, shape: Sizes, tensor: Tensor, *options: Any) -> Tensor:
+        """An operation that only moves elements. It moves bytes rather than their floats."""
+        if integers := tensor.dequantized_from:
+            return self.dequantized(self.moved(operation, shape, integers, *options))
+        return self.preserving(operation, shape, tensor, *options)
+
+    def recoded(self, tensor: Tensor, coding: Coding) -> Tensor:
+        """The same bytes under another scale: an input's are unknown until something reads it."""
+        if tensor.coding == coding:
+            return tensor
+        if not isinstance(tensor.source, Operation):
+            return self.leaf(tensor.source, tensor.shape, coding)
+        if tensor.source not in _MOVES:
+            raise Refusal("it reads bytes with another scale than they were written with")
+        arguments = (self.recoded(item, coding) if isinstance(item, Tensor) else item for item in tensor.arguments)
+        return self.operation(tensor.source, tensor.shape, *arguments)
+
+    def shaped(self, tensor: Tensor, shape: Sizes) -> Tensor:
+        if tensor.source is Operation.RESHAPE and tensor.shape != shape:
+            tensor = tensor.arguments[0]
+        if tensor.shape == shape:
+            return tensor
+        if isinstance(tensor.source, Constant):
+            return self.leaf(tensor.source, shape, tensor.coding)
+        return self.moved(Operation.RESHAPE, shape, tensor, shape)
+
+    def ordered(self, view: View, order: Sequence[int]) -> Tensor:
+        """A tensor, of any shape, whose elements run in that order."""
+        tensor, (sizes, axes) = view.tensor, _simplest_transpose(view, order)
+        if len(axes) < 2:
+            return tensor
+        shape = in_order(sizes, axes)
+        if isinstance(source := tensor.source, Constant):
+            turned = Constant.computed(source.scalar_type, shape, _transposed, source, sizes, axes)
+            return self.leaf(turned, operand_shape(shape), tensor.coding)
+        return self.moved(Operation.TRANSPOSE, shape, self.shaped(tensor, sizes), axes)
+
+    def arranged(self, view: View, order: Sizes | None = None) -> Tensor:
+        """A tensor with the view's axes in that order, by default the one that they have."""
+        order = view.order if order is None else order
+        return self.shaped(self.ordered(view, order), in_order(view.shape, order) or (1,))
+
+    def reshaped(self, view: View, shape: Sizes) -> View:
+        old, new = ([axis for axis, size in enumerate(sizes) if size > 1] for sizes in (view.shape, shape))
+        if in_order(view.shape, tuple(old)) != in_order(shape, tuple(new)):
+            return View.of(self.ordered(view, range(view.rank)), shape)
+        # Only axes of size 1 come and go, so the layout can stay.
+        moved = iter(new[old.index(axis)] for axis in view.order if axis in old)
+        return View(view.tensor, shape, tuple(next(moved) if size > 1 else axis for axis, size in enumerate(shape)))
+
+    def fused(self, tensor: Tensor, **changes: Any) -> Tensor:
+        """A variant of an operation, which does the present node's work too."""
+        return replace(tensor, nodes=(*tensor.nodes, self.node), **changes)
+
+    def _preserving_bytes(self, floats: Tensor, coding: Coding) -> Tensor | None:
+        assert isinstance(floats.source, Operation)
+        source, *options = floats.arguments
+        # Rounding before an average is not rounding after it.
+        is_exact = source.dequantized_from or floats.source not in (Operation.MEAN, Operation.AVERAGE_POOL_2D)
+        integers = source.quantized(coding) if is_exact else None
+        return integers and self.operation(floats.source, floats.shape, integers, *options)
+
+
+def coding_of(value: Value) -> Coding:
+    return FLOATS if value.scalar_type is ScalarType.FLOAT32 else Coding.of_bytes(value.scalar_type, 1, 0)
+
+
+def require_float32(*values: Value | None) -> None:
+    for value in filter(None, values):
+        if value.scalar_type is not ScalarType.FLOAT32:
+            raise Refusal(f"it computes on float32, not {value.scalar_type.name.lower()}")
+
+
+def constant_of(value: Value, what: str) -> Constant:
+    if value.constant is None:
+        raise Refusal(f"its {what} is not a constant")
+    return value.constant
+
+
+def _sized(tensor: Tensor) -> Tensor:
+    if tensor.size * tensor.coding.scalar_type.itemsize > _MAX_OPERAND_BYTES:
+        raise Refusal("a tensor has 4 GiB or more")
+    return tensor
+
+
+def _simplest_transpose(view: View, order: Sequence[int]) -> tuple[Sizes, Sizes]:
+    """Sizes and a permutation of them, with no axes of size 1, and with those that stay neighbours joined."""
+    now, wanted = ([axis for axis in axes if view.shape[axis] > 1] for axes in (view.order, order))
+    groups: list[list[int]] = []
+    for axis in now:
+        if groups and wanted.index(axis) == wanted.index(groups[-1][-1]) + 1:
+            groups[-1].append(axis)
+        else:
+            groups.append([axis])
+    sizes = tuple(math.prod(view.shape[axis] for axis in group) for group in groups)
+    return sizes, tuple(sorted(range(len(groups)), key=lambda index: wanted.index(groups[index][0])))
+
+
+def _transposed(array: Any, sizes: Sizes, axes: Sizes) -> Any:
+    return array.reshape(sizes).transpose(axes)

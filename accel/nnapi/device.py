@@ -1,0 +1,110 @@
+"""NNAPI as a delegate: which devices it uses, what they take, and running a region on them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from itertools import groupby
+
+from pte.accel.delegation.device import Piece
+from pte.accel.nnapi.codes import DeviceType, ExecutePreference
+from pte.accel.nnapi.compilation import Compilation
+from pte.accel.nnapi.discovery import Device, devices
+from pte.accel.nnapi.emission import emit, lower
+from pte.accel.nnapi.execution import Execution
+from pte.accel.nnapi.library import NnapiError
+from pte.accel.nnapi.model import Model
+from pte.core.dtypes import Array
+from pte.core.errors import NotSupported
+from pte.graph.ir import Node
+
+_REFERENCE = "nnapi-reference"
+_ACCELERATORS = (DeviceType.GPU, DeviceType.ACCELERATOR, DeviceType.OTHER)
+
+
+def open_device() -> "Devices":
+    try:
+        found = devices()
+    except NnapiError as error:
+        raise NotSupported(f"its devices cannot be listed: {error}") from None
+    if not found:
+        raise NotSupported("it has no devices")
+    accelerators = [device for device in found if device.type in _ACCELERATORS and device.name != _REFERENCE]
+    return Devices(accelerators or found, bool(accelerators))
+
+
+class Devices:
+    """NNAPI shares a region among these. Since they are named, it never falls back on its own slow CPU code."""
+
+    def __init__(self, members: Sequence[Device], is_accelerator: bool) -> None:
+        self._members, self.is_accelerator = members, is_accelerator
+        self._level = max(device.feature_level for device in members)
+
+    @property
+    def description(self) -> str:
+        return ", ".join(
+            f"{device.name!r} ({device.type.name.lower()}, feature level {device.feature_level})"
+            for device in self._members
+        )
+
+    def refusals(self, piece: Piece) -> Mapping[Node, str]:
+        """A refusal cuts a run, and the parts need other transposes and fusions, so each is asked about again."""
+        refusals: dict[Node, str] = {}
+        pending = [piece]
+        while pending:
+            run = pending.pop()
+            if refused := self._refused(run):
+                refusals |= refused
+                pending += _parts(run, refused)
+        return refusals
+
+    def compile(self, piece: Piece) -> "Session":
+        plan = lower(piece, self._level)
+        if plan.refusals:
+            raise NotSupported(next(iter(plan.refusals.values())))
+        with Model() as model, ExitStack() as on_failure:
+            emit(plan, model)
+            compilation = on_failure.enter_context(Compilation(model, self._members))
+            compilation.set_preference(ExecutePreference.PREFER_SUSTAINED_SPEED)
+            compilation.finish()
+            on_failure.pop_all()
+        places: dict[object, int] = {value: index for index, value in enumerate(piece.inputs)}
+        return Session(compilation, [places[tensor.source] for tensor in plan.inputs])
+
+    def _refused(self, piece: Piece) -> dict[Node, str]:
+        plan = lower(piece, self._level)
+        if plan.refusals:
+            return plan.refusals
+        with Model() as model:
+            emit(plan, model)
+            supported = model.get_supported_operations(self._members)
+        return {
+            node: f"the device does not support this {operation.name}"
+            for (operation, tensor), is_supported in zip(plan.operations, supported)
+            if not is_supported
+            for node in tensor.nodes
+        }
+
+
+class Session:
+    """`feeds` says which of the piece's inputs each of the model's is."""
+
+    def __init__(self, compilation: Compilation, feeds: Sequence[int]) -> None:
+        self._compilation, self._feeds = compilation, feeds
+
+    def run(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        # Even a reusable execution cannot be given other buffers.
+        with Execution(self._compilation) as execution:
+            for index, feed in enumerate(self._feeds):
+                execution.set_input(index, inputs[feed])
+            for index, output in enumerate(outputs):
+                execution.set_output(index, output)
+            execution.compute()
+
+    def close(self) -> None:
+        self._compilation.close()
+
+
+def _parts(piece: Piece, refused: Mapping[Node, str]) -> list[Piece]:
+    uses = Counter([*piece.outputs, *(value for node in piece.nodes for value in node.reads())])
+    runs = (list(run) for is_refused, run in groupby(piece.nodes, refused.__contains__) if not is_refused)
+    return [Piece.of(run, uses - Counter(value for node in run for value in node.reads())) for run in runs]
