@@ -14,20 +14,15 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
 
-# Operations are numbered in the order of their arrival: the last of each level.
+# Operations are numbered in the order of their arrival: the last of each level, from the least that is used.
 _LEVEL_ENDS = {
-    Operation.TANH: FeatureLevel.LEVEL_1,
-    Operation.TRANSPOSE: FeatureLevel.LEVEL_2,
     Operation.RESIZE_NEAREST_NEIGHBOR: FeatureLevel.LEVEL_3,
     Operation.RANK: FeatureLevel.LEVEL_4,
     Operation.PACK: FeatureLevel.LEVEL_6,
 }
-_TYPE_LEVELS = {
-    Type.TENSOR_QUANT8_SYMM_PER_CHANNEL: FeatureLevel.LEVEL_3,
-    Type.TENSOR_QUANT8_ASYMM_SIGNED: FeatureLevel.LEVEL_4,
-}
 # These move bytes without regard to what they mean.
 _MOVES = (Operation.RESHAPE, Operation.TRANSPOSE, Operation.STRIDED_SLICE, Operation.CONCATENATION, Operation.PAD_V2)
+_AVERAGES = (Operation.MEAN, Operation.AVERAGE_POOL_2D, Operation.RESIZE_BILINEAR)
 _MAX_OPERAND_BYTES = 2**32 - 1
 
 
@@ -89,7 +84,8 @@ class Builder:
         self.require_level(next(level for last, level in _LEVEL_ENDS.items() if operation <= last), operation.name)
         for tensor in (result, *arguments):
             if isinstance(tensor, Tensor):
-                self.require_level(_TYPE_LEVELS.get(tensor.coding.type, FeatureLevel.LEVEL_1), tensor.coding.type.name)
+                if tensor.coding.type is Type.TENSOR_QUANT8_ASYMM_SIGNED:
+                    self.require_level(FeatureLevel.LEVEL_4, "int8")
                 if len(tensor.shape) > MAX_RANK:
                     raise Refusal(f"it has no tensors of more than {MAX_RANK} dimensions")
         # 1, 1.0 and True compare equal, yet are operands of different types.
@@ -139,6 +135,9 @@ class Builder:
         tensor, (sizes, axes) = view.tensor, _simplest_transpose(view, order)
         if len(axes) < 2:
             return tensor
+        if view.rank <= MAX_RANK:
+            # These need no reshape on either side.
+            sizes, axes = in_order(view.shape, view.order), tuple(map(view.order.index, order))
         shape = in_order(sizes, axes)
         if isinstance(source := tensor.source, Constant):
             turned = Constant.computed(source.scalar_type, shape, _transposed, source, sizes, axes)
@@ -166,7 +165,7 @@ class Builder:
         assert isinstance(floats.source, Operation)
         source, *options = floats.arguments
         # Rounding before an average is not rounding after it.
-        is_exact = source.dequantized_from or floats.source not in (Operation.MEAN, Operation.AVERAGE_POOL_2D)
+        is_exact = source.dequantized_from or floats.source not in _AVERAGES
         integers = source.quantized(coding) if is_exact else None
         return integers and self.operation(floats.source, floats.shape, integers, *options)
 

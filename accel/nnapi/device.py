@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import groupby
 
 from pte.accel.delegation.device import Piece
-from pte.accel.nnapi.codes import DeviceType, ExecutePreference
+from pte.accel.nnapi.codes import DeviceType, ExecutePreference, FeatureLevel
 from pte.accel.nnapi.compilation import Compilation
 from pte.accel.nnapi.discovery import Device, devices
 from pte.accel.nnapi.emission import emit, lower
@@ -29,7 +29,10 @@ def open_device() -> "Devices":
     if not found:
         raise NotSupported("it has no devices")
     accelerators = [device for device in found if device.type in _ACCELERATORS and device.name != _REFERENCE]
-    return Devices(accelerators or found, bool(accelerators))
+    members = [device for device in accelerators or found if device.feature_level >= FeatureLevel.LEVEL_3]
+    if not members:
+        raise NotSupported("its device is older than feature level 3, which came with Android 10")
+    return Devices(members, bool(accelerators))
 
 
 class Devices:

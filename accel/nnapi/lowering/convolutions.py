@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pte.accel.nnapi.builder import Builder
-from pte.accel.nnapi.codes import FeatureLevel, Fuse, Operation
+from pte.accel.nnapi.codes import Fuse, Operation
 from pte.accel.nnapi.lowering.movement import joined, padded, sliced
 from pte.accel.nnapi.lowering.products import biases
 from pte.accel.nnapi.operands import SymmPerChannelQuantParams
@@ -78,8 +78,6 @@ def convolved(
         windows = [replace(window, padding=0) for window in windows]
     down, across = windows
     dilation = (False, across.dilation, down.dilation) if down.dilation * across.dilation > 1 else ()
-    if dilation:
-        builder.require_level(FeatureLevel.LEVEL_3, "dilation")
     options: tuple[int, ...]
     if groups == 1:
         operation, options = Operation.CONV_2D, (Fuse.NONE, *dilation)
