@@ -6,6 +6,7 @@ import mmap
 import os
 import weakref
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -361,3 +362,9 @@ def test_the_first_android_has_only_its_own_functions(monkeypatch, tmp_path):
     np.testing.assert_array_equal(output, 2 * RAMP)
     with pytest.raises(pte.NotSupported, match="API level 29"):
         open_device()
+
+
+def test_the_manual_s_example(capsys):
+    page = (Path(__file__).parents[3] / "docs" / "nnapi.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out == "[0. 0. 2.]\n"

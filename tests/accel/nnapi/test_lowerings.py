@@ -164,11 +164,7 @@ def moved(net, x):
         lambda: net.call("view_copy", x, [-1, size]),
         lambda: net.call("unsqueeze_copy", x, axis) if rank < 4 else net.call("select_copy.int_out", x, axis, -1),
         lambda: net.call("slice_copy.Tensor_out", x, axis, cut - size, None, net.number(1, 3)),
-        lambda: (
-            net.call("split_with_sizes_copy", x, [cut, size - cut], axis, outs=2)
-            if cut
-            else x
-        ),
+        lambda: net.call("split_with_sizes_copy", x, [cut, size - cut], axis, outs=2) if cut else x,
         lambda: net.call("cat", [x, net.operand(list(x.shape)), net.weight(*x.shape), x], axis),
         lambda: net.call("flip", x, net.permutation(rank)[:2]),
         lambda: net.call("constant_pad_nd", x, [net.number(1 - x.shape[-1], 2), net.number(0, 2)], net.pick(0, 1.5)),

@@ -10,7 +10,7 @@ static double fused(double x, int fuse) {
 
 bool activate(Operand *out, int fuse) {
     int count = element_count(out);
-    FOR(i, count) out->values[i] = fused(out->values[i], fuse);
+    FOR (i, count) out->values[i] = fused(out->values[i], fuse);
     return fuse >= 0 && fuse <= 3;
 }
 
@@ -23,7 +23,9 @@ static double of_one(const Call *call, double x) {
     case LOG: return log(x);
     case LOGISTIC: return 1 / (1 + exp(-x));
     case NEG: return -x;
-    case RELU: case RELU1: case RELU6: return fused(x, 1 + call->code - RELU);
+    case RELU:
+    case RELU1:
+    case RELU6: return fused(x, 1 + call->code - RELU);
     case RSQRT: return 1 / sqrt(x);
     case SQRT: return sqrt(x);
     case TANH: return tanh(x);
@@ -35,7 +37,7 @@ bool unary(const Call *call) {
     const Operand *in = call->in[0];
     int count = element_count(in);
     CHECK(allocate(call->out, in->rank, in->dims));
-    FOR(i, count) call->out->values[i] = of_one(call, in->values[i]);
+    FOR (i, count) call->out->values[i] = of_one(call, in->values[i]);
     return true;
 }
 
@@ -56,7 +58,7 @@ bool binary(const Call *call) {
     const Operand *left = call->in[0], *right = call->in[1];
     int rank = left->rank > right->rank ? left->rank : right->rank, dims[MAX_RANK], at[MAX_RANK];
     int left_skip = rank - left->rank, right_skip = rank - right->rank;
-    FOR(axis, rank) {
+    FOR (axis, rank) {
         int x = axis < left_skip ? 1 : left->dims[axis - left_skip];
         int y = axis < right_skip ? 1 : right->dims[axis - right_skip];
         CHECK(x == y || x == 1 || y == 1);
@@ -64,9 +66,10 @@ bool binary(const Call *call) {
     }
     CHECK(allocate(call->out, rank, dims));
     int count = element_count(call->out);
-    FOR(i, count) {
+    FOR (i, count) {
         coordinates(call->out, i, at);
-        double x = left->values[flat_index(left, at + left_skip)], y = right->values[flat_index(right, at + right_skip)];
+        double x = left->values[flat_index(left, at + left_skip)],
+               y = right->values[flat_index(right, at + right_skip)];
         call->out->values[i] = of_two(call, x, y);
     }
     return activate(call->out, integer(call, 2));
@@ -80,12 +83,12 @@ bool softmax(const Call *call) {
     axis = (axis + in->rank) % in->rank;
     for (int later = axis + 1; later < in->rank; later++) step *= in->dims[later];
     int length = in->dims[axis];
-    FOR(row, element_count(in) / length) {
+    FOR (row, element_count(in) / length) {
         int first = row / step * step * length + row % step;
         double peak = -INFINITY, total = 0, *x = in->values + first, *y = call->out->values + first;
-        FOR(i, length) peak = larger(peak, x[i * step]);
-        FOR(i, length) total += exp(beta * (x[i * step] - peak));
-        FOR(i, length) {
+        FOR (i, length) peak = larger(peak, x[i * step]);
+        FOR (i, length) total += exp(beta * (x[i * step] - peak));
+        FOR (i, length) {
             double logarithm = beta * (x[i * step] - peak) - log(total);
             y[i * step] = call->code == SOFTMAX ? exp(logarithm) : logarithm;
         }
@@ -98,7 +101,7 @@ bool reduce(const Call *call) {
     Operand kept = *in, *out = call->out;
     bool is_reduced[MAX_RANK] = {false};
     CHECK(axes->rank == 1);
-    FOR(i, axes->dims[0]) {
+    FOR (i, axes->dims[0]) {
         int axis = axes->values[i];
         CHECK(axis >= -in->rank && axis < in->rank);
         axis = (axis + in->rank) % in->rank;
@@ -106,21 +109,23 @@ bool reduce(const Call *call) {
         kept.dims[axis] = 1;
     }
     int rank = 0, dims[MAX_RANK] = {1}, at[MAX_RANK], count = element_count(in), results = element_count(&kept);
-    FOR(axis, in->rank) if (integer(call, 2) > 0 || !is_reduced[axis]) dims[rank++] = kept.dims[axis];
+    FOR (axis, in->rank)
+        if (integer(call, 2) > 0 || !is_reduced[axis]) dims[rank++] = kept.dims[axis];
     CHECK(allocate(out, rank ? rank : 1, dims));
-    FOR(i, results) out->values[i] = call->code == REDUCE_MAX ? -INFINITY : 0;
-    FOR(i, count) {
+    FOR (i, results) out->values[i] = call->code == REDUCE_MAX ? -INFINITY : 0;
+    FOR (i, count) {
         coordinates(in, i, at);
         double *result = &out->values[flat_index(&kept, at)];
         *result = call->code == REDUCE_MAX ? larger(*result, in->values[i]) : *result + in->values[i];
     }
-    if (call->code == MEAN) FOR(i, results) out->values[i] /= count / results;
+    if (call->code == MEAN)
+        FOR (i, results) out->values[i] /= count / results;
     return true;
 }
 
 double dot(const double *left, const double *right, int count) {
     double total = 0;
-    FOR(i, count) total += left[i] * right[i];
+    FOR (i, count) total += left[i] * right[i];
     return total;
 }
 
@@ -130,10 +135,11 @@ bool fully_connected(const Call *call) {
     int units = weights->dims[0], depth = weights->dims[1], rows = element_count(in) / depth;
     CHECK(rows * depth == element_count(in) && allocate(call->out, 2, (int[]){rows, units}));
     double bias_scale = is_quantized(in->type) ? bias->scale : 1;
-    FOR(row, rows) FOR(unit, units) {
-        double product = dot(in->values + row * depth, weights->values + unit * depth, depth);
-        call->out->values[row * units + unit] = product + bias->values[unit] * bias_scale;
-    }
+    FOR (row, rows)
+        FOR (unit, units) {
+            double product = dot(in->values + row * depth, weights->values + unit * depth, depth);
+            call->out->values[row * units + unit] = product + bias->values[unit] * bias_scale;
+        }
     return activate(call->out, integer(call, 3));
 }
 
@@ -141,17 +147,21 @@ bool batch_matmul(const Call *call) {
     const Operand *left = call->in[0], *right = call->in[1];
     int rank = left->rank, turns_left = integer(call, 2), turns_right = integer(call, 3), dims[MAX_RANK], batches = 1;
     CHECK(rank >= 2 && right->rank == rank);
-    FOR(axis, rank - 2) {
+    FOR (axis, rank - 2) {
         CHECK(left->dims[axis] == right->dims[axis]);
         batches *= dims[axis] = left->dims[axis];
     }
     int rows = dims[rank - 2] = left->dims[rank - 2 + turns_left], depth = left->dims[rank - 1 - turns_left];
     int columns = dims[rank - 1] = right->dims[rank - 1 - turns_right];
     CHECK(depth == right->dims[rank - 2 + turns_right] && allocate(call->out, rank, dims));
-    FOR(batch, batches) FOR(row, rows) FOR(column, columns) FOR(k, depth) {
-        double x = left->values[batch * rows * depth + (turns_left ? k * rows + row : row * depth + k)];
-        double y = right->values[batch * depth * columns + (turns_right ? column * depth + k : k * columns + column)];
-        call->out->values[(batch * rows + row) * columns + column] += x * y;
-    }
+    FOR (batch, batches)
+        FOR (row, rows)
+            FOR (column, columns)
+                FOR (k, depth) {
+                    double x = left->values[batch * rows * depth + (turns_left ? k * rows + row : row * depth + k)];
+                    double y = right->values[batch * depth * columns +
+                                             (turns_right ? column * depth + k : k * columns + column)];
+                    call->out->values[(batch * rows + row) * columns + column] += x * y;
+                }
     return true;
 }

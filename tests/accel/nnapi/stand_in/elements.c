@@ -3,11 +3,13 @@
 
 bool is_scalar(int type) { return type <= UINT32 || type == BOOL || type == FLOAT16; }
 bool is_quantized(int type) { return type == QUANT8_ASYMM || type == QUANT8_SIGNED; }
-bool is_specified(const Operand *operand) { return is_scalar(operand->type) || (operand->rank && element_count(operand)); }
+bool is_specified(const Operand *operand) {
+    return is_scalar(operand->type) || (operand->rank && element_count(operand));
+}
 
 int element_count(const Operand *operand) {
     int count = 1;
-    FOR(axis, operand->rank) count *= operand->dims[axis];
+    FOR (axis, operand->rank) count *= operand->dims[axis];
     return count;
 }
 
@@ -20,7 +22,7 @@ int integer(const Call *call, int index) { return index < call->count ? (int)cal
 
 bool allocate(Operand *out, int rank, const int *dims) {
     CHECK(!out->rank || out->rank == rank);
-    FOR(axis, rank) {
+    FOR (axis, rank) {
         CHECK(dims[axis] > 0 && (!out->dims[axis] || out->dims[axis] == dims[axis]));
         out->dims[axis] = dims[axis];
     }
@@ -36,15 +38,18 @@ void coordinates(const Operand *tensor, int flat, int *at) {
 /* Along an axis of size 1, any coordinate is the first. */
 int flat_index(const Operand *tensor, const int *at) {
     int flat = 0;
-    FOR(axis, tensor->rank) flat = flat * tensor->dims[axis] + (tensor->dims[axis] > 1 ? at[axis] : 0);
+    FOR (axis, tensor->rank) flat = flat * tensor->dims[axis] + (tensor->dims[axis] > 1 ? at[axis] : 0);
     return flat;
 }
 
 static double stored(const Operand *operand, int i) {
     switch (operand->type) {
-    case FLOAT32: case TENSOR_FLOAT32: return ((float *)operand->bytes)[i];
-    case INT32: case TENSOR_INT32: return ((int32_t *)operand->bytes)[i];
-    case BOOL: case QUANT8_ASYMM: return ((uint8_t *)operand->bytes)[i];
+    case FLOAT32:
+    case TENSOR_FLOAT32: return ((float *)operand->bytes)[i];
+    case INT32:
+    case TENSOR_INT32: return ((int32_t *)operand->bytes)[i];
+    case BOOL:
+    case QUANT8_ASYMM: return ((uint8_t *)operand->bytes)[i];
     default: return ((int8_t *)operand->bytes)[i];
     }
 }
@@ -54,7 +59,7 @@ void decode(Operand *operand) {
     int count = element_count(operand), at[MAX_RANK];
     double scale = is_quantized(operand->type) || operand->type == QUANT8_SYMM ? operand->scale : 1;
     operand->values = malloc(count * sizeof(double));
-    FOR(i, count) {
+    FOR (i, count) {
         if (operand->channel_scales) {
             coordinates(operand, i, at);
             scale = operand->channel_scales[at[operand->channel_dim]];
@@ -71,7 +76,7 @@ static int quantized(const Operand *operand, double value) {
 void round_to_type(Operand *operand) {
     int count = element_count(operand);
     bool is_bytes = is_quantized(operand->type);
-    FOR(i, count) {
+    FOR (i, count) {
         double *value = &operand->values[i];
         if (is_bytes) *value = (quantized(operand, *value) - operand->zero) * (double)operand->scale;
         else *value = operand->type == TENSOR_INT32 ? floor(*value) : (float)*value;
@@ -80,7 +85,7 @@ void round_to_type(Operand *operand) {
 
 void encode(const Operand *operand) {
     int count = element_count(operand);
-    FOR(i, count) {
+    FOR (i, count) {
         if (operand->type == TENSOR_FLOAT32) ((float *)operand->bytes)[i] = (float)operand->values[i];
         else if (operand->type == TENSOR_INT32) ((int32_t *)operand->bytes)[i] = (int32_t)operand->values[i];
         else ((uint8_t *)operand->bytes)[i] = (uint8_t)quantized(operand, operand->values[i]);

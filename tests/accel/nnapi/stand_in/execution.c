@@ -5,7 +5,13 @@
 
 #include "stand_in.h"
 
-typedef struct { Object object; Model *model; const Device *devices[2]; int device_count; bool is_finished, has_failed; } Compilation;
+typedef struct {
+    Object object;
+    Model *model;
+    const Device *devices[2];
+    int device_count;
+    bool is_finished, has_failed;
+} Compilation;
 typedef enum { PREPARING, RUNNING, DONE } Stage;
 
 typedef struct {
@@ -18,7 +24,12 @@ typedef struct {
     Operand *operands;
 } Execution;
 
-typedef struct Event { Object object; Execution *execution; int fd, result, dependency_count; struct Event **dependencies; } Event;
+typedef struct Event {
+    Object object;
+    Execution *execution;
+    int fd, result, dependency_count;
+    struct Event **dependencies;
+} Event;
 
 static int runs[OPERATION_COUNT];
 
@@ -38,10 +49,11 @@ int ANeuralNetworksCompilation_create(Model *model, Compilation **out) {
     return NO_ERROR;
 }
 
-int ANeuralNetworksCompilation_createForDevices(Model *model, const Device *const *devices, uint32_t count, Compilation **out) {
+int ANeuralNetworksCompilation_createForDevices(Model *model, const Device *const *devices, uint32_t count,
+                                                Compilation **out) {
     TRY(valid_devices(devices, count));
     TRY(ANeuralNetworksCompilation_create(model, out));
-    FOR(i, count) (*out)->devices[(*out)->device_count++] = devices[i];
+    FOR (i, count) (*out)->devices[(*out)->device_count++] = devices[i];
     return NO_ERROR;
 }
 
@@ -77,7 +89,7 @@ int ANeuralNetworksCompilation_finish(Compilation *compilation) {
     compilation->is_finished = compilation->has_failed = true;
     REQUIRE(!has_fault("failed-compilation"), OP_FAILED);
     REQUIRE(constants_are_intact(model), BAD_DATA);
-    FOR(i, compilation->device_count ? model->operation_count : 0)
+    FOR (i, compilation->device_count ? model->operation_count : 0)
         REQUIRE(supports(compilation->devices, compilation->device_count, model, &model->operations[i]), BAD_DATA);
     compilation->has_failed = false;
     return NO_ERROR;
@@ -86,12 +98,14 @@ int ANeuralNetworksCompilation_finish(Compilation *compilation) {
 /* The four answers differ, so that a test can tell which was asked for. */
 static int preferred(const Compilation *compilation, bool is_input, uint32_t index, uint32_t *out, uint32_t answer) {
     TRY(finished(compilation));
-    REQUIRE(index < (uint32_t)(is_input ? compilation->model->input_count : compilation->model->output_count), BAD_DATA);
+    REQUIRE(index < (uint32_t)(is_input ? compilation->model->input_count : compilation->model->output_count),
+            BAD_DATA);
     *out = answer;
     return NO_ERROR;
 }
 
-int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForInput(const Compilation *c, uint32_t index, uint32_t *out) {
+int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForInput(const Compilation *c, uint32_t index,
+                                                                   uint32_t *out) {
     return preferred(c, true, index, out, 16);
 }
 
@@ -99,7 +113,8 @@ int ANeuralNetworksCompilation_getPreferredMemoryPaddingForInput(const Compilati
     return preferred(c, true, index, out, 32);
 }
 
-int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForOutput(const Compilation *c, uint32_t index, uint32_t *out) {
+int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForOutput(const Compilation *c, uint32_t index,
+                                                                    uint32_t *out) {
     return preferred(c, false, index, out, 64);
 }
 
@@ -136,7 +151,7 @@ static bool refine(Operand *operand, const OperandType *type) {
     CHECK(type->type == operand->type && type->scale == operand->scale && type->zeroPoint == operand->zero);
     CHECK(type->dimensionCount <= MAX_RANK && (!operand->rank || (uint32_t)operand->rank == type->dimensionCount));
     operand->rank = type->dimensionCount;
-    FOR(axis, operand->rank) {
+    FOR (axis, operand->rank) {
         CHECK(!operand->dims[axis] || (uint32_t)operand->dims[axis] == type->dimensions[axis]);
         operand->dims[axis] = type->dimensions[axis];
     }
@@ -172,11 +187,13 @@ static int bind_memory(Execution *execution, Role role, int32_t index, const Ope
     return NO_ERROR;
 }
 
-int ANeuralNetworksExecution_setInput(Execution *e, int32_t index, const OperandType *type, const void *buffer, size_t length) {
+int ANeuralNetworksExecution_setInput(Execution *e, int32_t index, const OperandType *type, const void *buffer,
+                                      size_t length) {
     return bind(e, INPUT, index, type, (void *)buffer, length);
 }
 
-int ANeuralNetworksExecution_setOutput(Execution *e, int32_t index, const OperandType *type, void *buffer, size_t length) {
+int ANeuralNetworksExecution_setOutput(Execution *e, int32_t index, const OperandType *type, void *buffer,
+                                       size_t length) {
     return bind(e, OUTPUT, index, type, buffer, length);
 }
 
@@ -212,7 +229,7 @@ int ANeuralNetworksExecution_setMeasureTiming(Execution *execution, bool measure
 
 static int run_operation(Execution *execution, const Operation *operation) {
     Operand *in[operation->count], *out = &execution->operands[operation->output];
-    FOR(i, operation->count) {
+    FOR (i, operation->count) {
         in[i] = &execution->operands[operation->inputs[i]];
         bool is_optional = operation->code == TRANSPOSE && i == 1;
         if (!in[i]->values && in[i]->role != OMITTED) decode(in[i]);
@@ -220,7 +237,7 @@ static int run_operation(Execution *execution, const Operation *operation) {
     }
     REQUIRE(kernel_of(operation->code)(&(Call){operation->code, operation->count, in, out}), OP_FAILED);
     runs[operation->code]++;
-    FOR(i, operation->count) {
+    FOR (i, operation->count) {
         if (in[i]->role != CONSTANT) continue;
         free(in[i]->values);
         in[i]->values = NULL;
@@ -236,7 +253,7 @@ static int run_operation(Execution *execution, const Operation *operation) {
 static int begin(Execution *execution) {
     TRY(usable(execution, EXECUTION));
     REQUIRE(execution->stage == PREPARING || (execution->stage == DONE && execution->is_reusable), BAD_STATE);
-    FOR(i, execution->compilation->model->operand_count) {
+    FOR (i, execution->compilation->model->operand_count) {
         Operand *operand = &execution->operands[i];
         REQUIRE(operand->bytes || (operand->role != INPUT && operand->role != OUTPUT), BAD_DATA);
         if (operand->role == INPUT) operand->sum = checksum(operand->bytes, operand->length);
@@ -248,14 +265,15 @@ static int begin(Execution *execution) {
 static int complete(Execution *execution) {
     const Model *model = execution->compilation->model;
     if (has_fault("abort")) abort();
-    FOR(i, model->operand_count) {
+    FOR (i, model->operand_count) {
         const Operand *operand = &execution->operands[i];
         if (operand->role == INPUT && operand->sum != checksum(operand->bytes, operand->length))
             violation("an input's buffer was changed or freed during an execution");
     }
     int result = has_fault("dead-device") ? DEAD_OBJECT : constants_are_intact(model) ? NO_ERROR : BAD_DATA;
-    FOR(i, model->operation_count) if (!result) result = run_operation(execution, &model->operations[model->run_order[i]]);
-    FOR(i, model->operand_count) {
+    FOR (i, model->operation_count)
+        if (!result) result = run_operation(execution, &model->operations[model->run_order[i]]);
+    FOR (i, model->operand_count) {
         free(execution->operands[i].values);
         execution->operands[i].values = NULL;
     }
@@ -270,7 +288,8 @@ int ANeuralNetworksExecution_compute(Execution *execution) {
 
 static int finished_output(const Execution *execution, int32_t index, const Operand **output) {
     TRY(usable(execution, EXECUTION));
-    REQUIRE(execution->stage == DONE && (!execution->result || execution->result == OUTPUT_INSUFFICIENT_SIZE), BAD_STATE);
+    REQUIRE(execution->stage == DONE && (!execution->result || execution->result == OUTPUT_INSUFFICIENT_SIZE),
+            BAD_STATE);
     *output = end_of(execution, OUTPUT, index);
     return *output ? NO_ERROR : BAD_DATA;
 }
@@ -286,7 +305,7 @@ int ANeuralNetworksExecution_getOutputOperandDimensions(Execution *execution, in
     const Operand *output;
     TRY(finished_output(execution, index, &output));
     REQUIRE(output->rank, BAD_DATA);
-    FOR(axis, output->rank) dimensions[axis] = output->dims[axis];
+    FOR (axis, output->rank) dimensions[axis] = output->dims[axis];
     return execution->result;
 }
 
@@ -301,7 +320,7 @@ int ANeuralNetworksExecution_getDuration(const Execution *execution, int32_t cod
 
 void ANeuralNetworksExecution_free(Execution *execution) {
     if (!destroy(execution, EXECUTION)) return;
-    FOR(i, execution->compilation->model->operand_count) {
+    FOR (i, execution->compilation->model->operand_count) {
         const Operand *operand = &execution->operands[i];
         if (operand->memory && operand->role != CONSTANT) operand->memory->object.users--;
     }
@@ -309,16 +328,16 @@ void ANeuralNetworksExecution_free(Execution *execution) {
     execution->compilation->object.users--;
 }
 
-int ANeuralNetworksExecution_startComputeWithDependencies(Execution *execution, Event *const *dependencies, uint32_t count,
-                                                          uint64_t duration, Event **out) {
+int ANeuralNetworksExecution_startComputeWithDependencies(Execution *execution, Event *const *dependencies,
+                                                          uint32_t count, uint64_t duration, Event **out) {
     TRY(usable(execution, EXECUTION));
     REQUIRE(out && (dependencies || !count), UNEXPECTED_NULL);
     REQUIRE(!duration || execution->compilation->device_count == 1, BAD_DATA);
-    FOR(i, count) TRY(usable(dependencies[i], EVENT));
+    FOR (i, count) TRY(usable(dependencies[i], EVENT));
     TRY(begin(execution));
     *out = create(EVENT, sizeof **out);
     **out = (Event){(*out)->object, execution, -1, NO_ERROR, count, calloc(count + 1, sizeof(Event *))};
-    FOR(i, count) (*out)->dependencies[i] = dependencies[i];
+    FOR (i, count) (*out)->dependencies[i] = dependencies[i];
     execution->object.users++;
     return NO_ERROR;
 }
@@ -345,7 +364,8 @@ int ANeuralNetworksEvent_wait(Event *event) {
     TRY(usable(event, EVENT));
     if (event->fd >= 0) return poll(&(struct pollfd){event->fd, POLLIN, 0}, 1, 1000) == 1 ? NO_ERROR : OP_FAILED;
     if (!event->execution) return event->result;
-    FOR(i, event->dependency_count) if (ANeuralNetworksEvent_wait(event->dependencies[i])) event->result = OP_FAILED;
+    FOR (i, event->dependency_count)
+        if (ANeuralNetworksEvent_wait(event->dependencies[i])) event->result = OP_FAILED;
     if (!event->result) event->result = complete(event->execution);
     event->execution->object.users--;
     event->execution = NULL;

@@ -3,13 +3,20 @@
 
 enum { SAME = 1, VALID };
 
-typedef struct { int batches, height, width, channels; bool is_nchw; double *values; } Image;
+typedef struct {
+    int batches, height, width, channels;
+    bool is_nchw;
+    double *values;
+} Image;
 /* How a window moves along one axis. */
-typedef struct { int size, stride, dilation, before, after; } Window;
+typedef struct {
+    int size, stride, dilation, before, after;
+} Window;
 
 static Image image_of(const Operand *tensor, bool is_nchw) {
     const int *d = tensor->dims;
-    return is_nchw ? (Image){d[0], d[2], d[3], d[1], true, tensor->values} : (Image){d[0], d[1], d[2], d[3], false, tensor->values};
+    return is_nchw ? (Image){d[0], d[2], d[3], d[1], true, tensor->values}
+                   : (Image){d[0], d[1], d[2], d[3], false, tensor->values};
 }
 
 static double *pixel(const Image *image, int n, int y, int x, int c) {
@@ -17,7 +24,9 @@ static double *pixel(const Image *image, int n, int y, int x, int c) {
     return image->values + ((n * image->height + y) * image->width + x) * image->channels + c;
 }
 
-static bool has_pixel(const Image *image, int y, int x) { return y >= 0 && y < image->height && x >= 0 && x < image->width; }
+static bool has_pixel(const Image *image, int y, int x) {
+    return y >= 0 && y < image->height && x >= 0 && x < image->width;
+}
 
 static bool allocate_image(const Call *call, const Image *in, int height, int width, int channels, Image *out) {
     int nchw[] = {in->batches, channels, height, width}, nhwc[] = {in->batches, height, width, channels};
@@ -26,13 +35,18 @@ static bool allocate_image(const Call *call, const Image *in, int height, int wi
     return true;
 }
 
-#define EACH_PIXEL(image) FOR(n, (image).batches) FOR(y, (image).height) FOR(x, (image).width) FOR(c, (image).channels)
+#define EACH_PIXEL(image)                                                                                              \
+    FOR (n, (image).batches)                                                                                           \
+        FOR (y, (image).height)                                                                                        \
+            FOR (x, (image).width)                                                                                     \
+                FOR (c, (image).channels)
 
 static int span_of(const Window *window) { return (window->size - 1) * window->dilation + 1; }
 
 /* The index of the layout's flag, or the count of operands if there is none. Whatever comes before it is required. */
 static int layout_index(const Call *call) {
-    FOR(i, call->count) if (call->in[i]->type == BOOL) return i;
+    FOR (i, call->count)
+        if (call->in[i]->type == BOOL) return i;
     return call->count;
 }
 
@@ -89,16 +103,17 @@ bool convolve(const Call *call) {
     int height = places(&down, in.height, scheme), width = places(&across, in.width, scheme);
     CHECK(allocate_image(call, &in, height, width, channels, &out));
     int step = in.is_nchw ? in.height * in.width : 1;
-    EACH_PIXEL(out) {
+    EACH_PIXEL (out) {
         double total = bias_of(call, c);
-        FOR(i, down.size) FOR(j, across.size) {
-            int row = y * down.stride - down.before + i * down.dilation;
-            int column = x * across.stride - across.before + j * across.dilation;
-            if (!has_pixel(&in, row, column)) continue;
-            const double *inputs = pixel(&in, n, row, column, c / (channels / groups) * depth);
-            const double *taps = is_depthwise ? pixel(&filters, 0, i, j, c) : pixel(&filters, c, i, j, 0);
-            FOR(k, depth) total += inputs[k * step] * taps[k];
-        }
+        FOR (i, down.size)
+            FOR (j, across.size) {
+                int row = y * down.stride - down.before + i * down.dilation;
+                int column = x * across.stride - across.before + j * across.dilation;
+                if (!has_pixel(&in, row, column)) continue;
+                const double *inputs = pixel(&in, n, row, column, c / (channels / groups) * depth);
+                const double *taps = is_depthwise ? pixel(&filters, 0, i, j, c) : pixel(&filters, c, i, j, 0);
+                FOR (k, depth) total += inputs[k * step] * taps[k];
+            }
         *pixel(&out, n, y, x, c) = total;
     }
     return activate(call->out, integer(call, layout - 1));
@@ -119,11 +134,15 @@ bool transpose_convolve(const Call *call) {
         CHECK(places(&down, height, integer(call, 4)) && places(&across, width, integer(call, 4)));
     }
     CHECK(allocate_image(call, &in, height, width, filters.batches, &out));
-    EACH_PIXEL(out) *pixel(&out, n, y, x, c) = bias_of(call, c);
-    EACH_PIXEL(in) FOR(i, down.size) FOR(j, across.size) FOR(k, out.channels) {
-        int row = y * down.stride - down.before + i, column = x * across.stride - across.before + j;
-        if (has_pixel(&out, row, column)) *pixel(&out, n, row, column, k) += *pixel(&in, n, y, x, c) * *pixel(&filters, k, i, j, c);
-    }
+    EACH_PIXEL (out) *pixel(&out, n, y, x, c) = bias_of(call, c);
+    EACH_PIXEL (in)
+        FOR (i, down.size)
+            FOR (j, across.size)
+                FOR (k, out.channels) {
+                    int row = y * down.stride - down.before + i, column = x * across.stride - across.before + j;
+                    if (has_pixel(&out, row, column))
+                        *pixel(&out, n, row, column, k) += *pixel(&in, n, y, x, c) * *pixel(&filters, k, i, j, c);
+                }
     return activate(call->out, integer(call, call->count - 2));
 }
 
@@ -131,21 +150,23 @@ bool pool(const Call *call) {
     int layout = layout_index(call);
     bool is_explicit = layout == 10;
     Image in = image_of(call->in[0], integer(call, layout)), out;
-    Window across = {.size = integer(call, layout - 3), .dilation = 1}, down = {.size = integer(call, layout - 2), .dilation = 1};
+    Window across = {.size = integer(call, layout - 3), .dilation = 1},
+           down = {.size = integer(call, layout - 2), .dilation = 1};
     read_windows(call, 1, is_explicit, &across, &down);
     int scheme = is_explicit ? 0 : integer(call, 1);
     int height = places(&down, in.height, scheme), width = places(&across, in.width, scheme);
     CHECK(allocate_image(call, &in, height, width, in.channels, &out));
-    EACH_PIXEL(out) {
+    EACH_PIXEL (out) {
         double total = 0, count = 0, peak = -INFINITY;
-        FOR(i, down.size) FOR(j, across.size) {
-            int row = y * down.stride - down.before + i, column = x * across.stride - across.before + j;
-            if (!has_pixel(&in, row, column)) continue;
-            double value = *pixel(&in, n, row, column, c);
-            total += value;
-            count++;
-            if (value > peak || isnan(value)) peak = value;
-        }
+        FOR (i, down.size)
+            FOR (j, across.size) {
+                int row = y * down.stride - down.before + i, column = x * across.stride - across.before + j;
+                if (!has_pixel(&in, row, column)) continue;
+                double value = *pixel(&in, n, row, column, c);
+                total += value;
+                count++;
+                if (value > peak || isnan(value)) peak = value;
+            }
         *pixel(&out, n, y, x, c) = call->code == MAX_POOL_2D ? peak : total / count;
     }
     return activate(call->out, integer(call, layout - 1));
@@ -175,7 +196,7 @@ bool resize(const Call *call) {
     Image in = image_of(call->in[0], integer(call, 3)), out;
     CHECK(!(integer(call, 4) && integer(call, 5)));
     CHECK(allocate_image(call, &in, resized(call, 2, in.height), resized(call, 1, in.width), in.channels, &out));
-    EACH_PIXEL(out) {
+    EACH_PIXEL (out) {
         double row = source_of(call, y, in.height, out.height), column = source_of(call, x, in.width, out.width);
         double top = along_row(&in, n, floor(row), column, c), part = row - floor(row);
         *pixel(&out, n, y, x, c) = part ? top * (1 - part) + along_row(&in, n, ceil(row), column, c) * part : top;

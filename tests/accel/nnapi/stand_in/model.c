@@ -17,7 +17,7 @@ static void *copy_of(const void *bytes, size_t length) { return length ? memcpy(
 
 static bool are_operands(const Model *model, uint32_t count, const uint32_t *indices) {
     CHECK(!count == !indices);
-    FOR(i, count) CHECK(indices[i] < (uint32_t)model->operand_count);
+    FOR (i, count) CHECK(indices[i] < (uint32_t)model->operand_count);
     return true;
 }
 
@@ -28,7 +28,8 @@ static bool is_valid_type(const OperandType *type) {
     case QUANT8_ASYMM: return type->scale > 0 && type->zeroPoint >= 0 && type->zeroPoint <= 255;
     case QUANT8_SIGNED: return type->scale > 0 && type->zeroPoint >= -128 && type->zeroPoint <= 127;
     case QUANT16_ASYMM: return type->scale > 0 && type->zeroPoint >= 0 && type->zeroPoint <= 65535;
-    case QUANT8_SYMM: case QUANT16_SYMM: return type->scale > 0 && !type->zeroPoint;
+    case QUANT8_SYMM:
+    case QUANT16_SYMM: return type->scale > 0 && !type->zeroPoint;
     case TENSOR_INT32: return type->scale >= 0 && !type->zeroPoint;
     default: return !type->scale && !type->zeroPoint;
     }
@@ -45,7 +46,7 @@ int ANeuralNetworksModel_addOperand(Model *model, const OperandType *type) {
     REQUIRE(type, UNEXPECTED_NULL);
     REQUIRE(is_valid_type(type), BAD_DATA);
     Operand operand = {.type = type->type, .rank = type->dimensionCount, .scale = type->scale, .zero = type->zeroPoint};
-    FOR(axis, operand.rank) operand.dims[axis] = type->dimensions[axis];
+    FOR (axis, operand.rank) operand.dims[axis] = type->dimensions[axis];
     model->operands = realloc(model->operands, (model->operand_count + 1) * sizeof operand);
     model->operands[model->operand_count++] = operand;
     return NO_ERROR;
@@ -57,7 +58,7 @@ int ANeuralNetworksModel_setOperandSymmPerChannelQuantParams(Model *model, int32
     REQUIRE(params, UNEXPECTED_NULL);
     REQUIRE(operand->type == PER_CHANNEL && params->channelDim < (uint32_t)operand->rank, BAD_DATA);
     REQUIRE(params->scales && params->scaleCount == (uint32_t)operand->dims[params->channelDim], BAD_DATA);
-    FOR(i, params->scaleCount) REQUIRE(params->scales[i] > 0, BAD_DATA);
+    FOR (i, params->scaleCount) REQUIRE(params->scales[i] > 0, BAD_DATA);
     operand->channel_dim = params->channelDim;
     operand->channel_scales = copy_of(params->scales, params->scaleCount * sizeof(float));
     return NO_ERROR;
@@ -82,7 +83,8 @@ int ANeuralNetworksModel_setOperandValue(Model *model, int32_t index, const void
     return NO_ERROR;
 }
 
-int ANeuralNetworksModel_setOperandValueFromMemory(Model *model, int32_t index, Memory *memory, size_t offset, size_t length) {
+int ANeuralNetworksModel_setOperandValueFromMemory(Model *model, int32_t index, Memory *memory, size_t offset,
+                                                   size_t length) {
     Operand *operand;
     TRY(operand_at(model, index, &operand));
     TRY(usable(memory, MEMORY));
@@ -94,7 +96,7 @@ int ANeuralNetworksModel_setOperandValueFromMemory(Model *model, int32_t index, 
 }
 
 bool constants_are_intact(const Model *model) {
-    FOR(i, model->operand_count) {
+    FOR (i, model->operand_count) {
         const Operand *operand = &model->operands[i];
         if (operand->role == CONSTANT && operand->sum != checksum(operand->bytes, operand->length)) {
             violation("a constant's buffer was changed or freed");
@@ -119,7 +121,7 @@ int ANeuralNetworksModel_addOperation(Model *model, int32_t code, uint32_t input
 
 static bool give_role(Model *model, uint32_t count, const uint32_t *indices, Role role) {
     CHECK(are_operands(model, count, indices));
-    FOR(i, count) {
+    FOR (i, count) {
         CHECK(model->operands[indices[i]].role == TEMPORARY);
         model->operands[indices[i]].role = role;
     }
@@ -147,7 +149,7 @@ int ANeuralNetworksModel_relaxComputationFloat32toFloat16(Model *model, bool all
 static bool is_sound(Model *model) {
     CHECK(model->input_count && model->output_count);
     bool known[model->operand_count], read[model->operand_count];
-    FOR(i, model->operand_count) {
+    FOR (i, model->operand_count) {
         const Operand *operand = &model->operands[i];
         CHECK(operand->type != PER_CHANNEL || operand->channel_scales);
         known[i] = operand->role != TEMPORARY && operand->role != OUTPUT;
@@ -157,10 +159,10 @@ static bool is_sound(Model *model) {
     model->run_order = calloc(model->operation_count + 1, sizeof(int));
     for (int before = -1; before < placed;) {
         before = placed;
-        FOR(i, model->operation_count) {
+        FOR (i, model->operation_count) {
             const Operation *operation = &model->operations[i];
             bool is_ready = !known[operation->output];
-            FOR(j, operation->count) {
+            FOR (j, operation->count) {
                 is_ready &= known[operation->inputs[j]];
                 read[operation->inputs[j]] = true;
             }
@@ -170,7 +172,7 @@ static bool is_sound(Model *model) {
             model->run_order[placed++] = i;
         }
     }
-    FOR(i, model->operand_count) CHECK(known[i] && (read[i] || model->operands[i].role != INPUT));
+    FOR (i, model->operand_count) CHECK(known[i] && (read[i] || model->operands[i].role != INPUT));
     return placed == model->operation_count;
 }
 
@@ -186,19 +188,19 @@ int ANeuralNetworksModel_getSupportedOperationsForDevices(const Model *model, co
     TRY(usable(model, MODEL));
     TRY(valid_devices(devices, count));
     REQUIRE(model->is_finished, BAD_STATE);
-    FOR(i, model->operation_count) supported[i] = supports(devices, count, model, &model->operations[i]);
+    FOR (i, model->operation_count) supported[i] = supports(devices, count, model, &model->operations[i]);
     return NO_ERROR;
 }
 
 void ANeuralNetworksModel_free(Model *model) {
     if (!destroy(model, MODEL)) return;
-    FOR(i, model->operand_count) {
+    FOR (i, model->operand_count) {
         Operand *operand = &model->operands[i];
         if (operand->is_copy) free(operand->bytes);
         if (operand->memory) operand->memory->object.users--;
         free(operand->channel_scales);
     }
-    FOR(i, model->operation_count) free(model->operations[i].inputs);
+    FOR (i, model->operation_count) free(model->operations[i].inputs);
     void *arrays[] = {model->operands, model->operations, model->inputs, model->outputs, model->run_order};
-    FOR(i, 5) free(arrays[i]);
+    FOR (i, 5) free(arrays[i]);
 }

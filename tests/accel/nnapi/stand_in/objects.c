@@ -70,16 +70,16 @@ int64_t level_of(const Device *device) {
 int valid_devices(const Device *const *devices, uint32_t count) {
     REQUIRE(devices, UNEXPECTED_NULL);
     REQUIRE(count, BAD_DATA);
-    FOR(i, count) {
+    FOR (i, count) {
         REQUIRE(devices[i] == &REFERENCE || devices[i] == &ACCELERATOR, BAD_DATA);
-        FOR(j, i) REQUIRE(devices[i] != devices[j], BAD_DATA);
+        FOR (j, i) REQUIRE(devices[i] != devices[j], BAD_DATA);
     }
     return NO_ERROR;
 }
 
 bool supports(const Device *const *devices, int count, const Model *model, const Operation *operation) {
     const char *lacking = getenv("STAND_IN_UNSUPPORTED");
-    FOR(i, count) {
+    FOR (i, count) {
         bool lacks = devices[i] == &ACCELERATOR && lacking && atoi(lacking) == operation->code;
         if (!lacks && level_of(devices[i]) >= level_needed(model, operation)) return true;
     }
@@ -141,7 +141,10 @@ int ANeuralNetworksMemory_createFromFd(size_t size, int protect, int fd, size_t 
 }
 
 /* The real struct is opaque, so the tests make up this one. */
-typedef struct { char *bytes; size_t size; } HardwareBuffer;
+typedef struct {
+    char *bytes;
+    size_t size;
+} HardwareBuffer;
 
 int ANeuralNetworksMemory_createFromAHardwareBuffer(const HardwareBuffer *buffer, Memory **out) {
     REQUIRE(buffer && out, UNEXPECTED_NULL);

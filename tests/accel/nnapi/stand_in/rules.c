@@ -4,7 +4,11 @@
 /* `types` are those of the first operand: f floats, q bytes, i integers, s symmetric bytes.
  * `forms` are the lists of operands: T a tensor of that type, W weights, S a bias, V a tensor of integers,
  * I, F and B an integer, float and bool scalar, and P a float scalar for floats or an integer for bytes. */
-typedef struct { Kernel *kernel; const char *types, *forms; int flags; } Rule;
+typedef struct {
+    Kernel *kernel;
+    const char *types, *forms;
+    int flags;
+} Rule;
 enum { KEEPS_SCALE = 1, ANY_RANK = 2 };
 
 #define POOL_FORMS "TIIIIII TIIIIIIB TIIIIIIIII TIIIIIIIIIB"
@@ -90,13 +94,13 @@ static bool fits(char letter, const Operand *const *in, int index, int code) {
 static bool has_a_form(const Operation *operation, const Operand *const *in) {
     int count = operation->count;
     if (operation->code == CONCATENATION) {
-        FOR(i, count) CHECK(fits(i + 1 < count ? 'T' : 'I', in, i, CONCATENATION));
+        FOR (i, count) CHECK(fits(i + 1 < count ? 'T' : 'I', in, i, CONCATENATION));
         return count >= 2;
     }
     for (const char *form = RULES[operation->code].forms; *form; form += *form == ' ') {
         int length = strcspn(form, " ");
         bool matches = length == count;
-        FOR(i, count) matches = matches && fits(form[i], in, i, operation->code);
+        FOR (i, count) matches = matches && fits(form[i], in, i, operation->code);
         if (matches) return true;
         form += length;
     }
@@ -119,11 +123,12 @@ bool is_valid_operation(const Model *model, const Operation *operation) {
     CHECK(kernel_of(operation->code) && operation->count);
     const Rule *rule = &RULES[operation->code];
     const Operand *in[operation->count], *out = &model->operands[operation->output];
-    FOR(i, operation->count) {
+    FOR (i, operation->count) {
         in[i] = &model->operands[operation->inputs[i]];
         CHECK(rule->flags & ANY_RANK || (in[i]->rank <= 4 && out->rank <= 4));
     }
-    return strchr(rule->types, letter_of(in[0]->type)) && has_a_form(operation, in) && is_valid_output(operation->code, in, out);
+    return strchr(rule->types, letter_of(in[0]->type)) && has_a_form(operation, in) &&
+           is_valid_output(operation->code, in, out);
 }
 
 int64_t level_needed(const Model *model, const Operation *operation) {
@@ -132,7 +137,7 @@ int64_t level_needed(const Model *model, const Operation *operation) {
     bool has_pixel_options = (code == RESIZE_BILINEAR || code == RESIZE_NEAREST_NEIGHBOR) && operation->count > 4;
     if (code >= ELU || has_pixel_options || model->operands[operation->output].type == QUANT8_SIGNED) return 30;
     int64_t level = code >= ABS ? 29 : code > TANH ? 28 : 27;
-    FOR(i, operation->count) {
+    FOR (i, operation->count) {
         int type = model->operands[operation->inputs[i]].type;
         if (type == QUANT8_SIGNED) return 30;
         if (type == BOOL || type == PER_CHANNEL) level = 29;

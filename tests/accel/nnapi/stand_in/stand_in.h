@@ -11,29 +11,102 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NO_ERROR, UNEXPECTED_NULL = 3, BAD_DATA, OP_FAILED, BAD_STATE, UNMAPPABLE, OUTPUT_INSUFFICIENT_SIZE, DEAD_OBJECT = 14 };
 enum {
-    FLOAT32, INT32, UINT32, TENSOR_FLOAT32, TENSOR_INT32, QUANT8_ASYMM, BOOL, QUANT16_SYMM, TENSOR_FLOAT16, TENSOR_BOOL8,
-    FLOAT16, PER_CHANNEL, QUANT16_ASYMM, QUANT8_SYMM, QUANT8_SIGNED, TYPE_COUNT
+    NO_ERROR,
+    UNEXPECTED_NULL = 3,
+    BAD_DATA,
+    OP_FAILED,
+    BAD_STATE,
+    UNMAPPABLE,
+    OUTPUT_INSUFFICIENT_SIZE,
+    DEAD_OBJECT = 14
 };
 enum {
-    ADD, AVERAGE_POOL_2D, CONCATENATION, CONV_2D, DEPTHWISE_CONV_2D, DEQUANTIZE = 6, FULLY_CONNECTED = 9, LOGISTIC = 14,
-    MAX_POOL_2D = 17, MUL, RELU, RELU1, RELU6, RESHAPE, RESIZE_BILINEAR, SOFTMAX = 25, TANH = 28, DIV = 30, MEAN, PAD,
-    STRIDED_SLICE = 35, SUB, TRANSPOSE, ABS, EXP = 49, GROUPED_CONV_2D = 55, LOG = 60, LOG_SOFTMAX = 64, MAXIMUM, MINIMUM,
-    NEG, PAD_V2 = 69, POW, PRELU, QUANTIZE, REDUCE_MAX = 77, REDUCE_SUM = 80, RSQRT = 83, SQRT = 88,
-    TRANSPOSE_CONV_2D = 91, RESIZE_NEAREST_NEIGHBOR = 94, ELU = 98, HARD_SWISH, BATCH_MATMUL = 102, OPERATION_COUNT = 106
+    FLOAT32,
+    INT32,
+    UINT32,
+    TENSOR_FLOAT32,
+    TENSOR_INT32,
+    QUANT8_ASYMM,
+    BOOL,
+    QUANT16_SYMM,
+    TENSOR_FLOAT16,
+    TENSOR_BOOL8,
+    FLOAT16,
+    PER_CHANNEL,
+    QUANT16_ASYMM,
+    QUANT8_SYMM,
+    QUANT8_SIGNED,
+    TYPE_COUNT
+};
+enum {
+    ADD,
+    AVERAGE_POOL_2D,
+    CONCATENATION,
+    CONV_2D,
+    DEPTHWISE_CONV_2D,
+    DEQUANTIZE = 6,
+    FULLY_CONNECTED = 9,
+    LOGISTIC = 14,
+    MAX_POOL_2D = 17,
+    MUL,
+    RELU,
+    RELU1,
+    RELU6,
+    RESHAPE,
+    RESIZE_BILINEAR,
+    SOFTMAX = 25,
+    TANH = 28,
+    DIV = 30,
+    MEAN,
+    PAD,
+    STRIDED_SLICE = 35,
+    SUB,
+    TRANSPOSE,
+    ABS,
+    EXP = 49,
+    GROUPED_CONV_2D = 55,
+    LOG = 60,
+    LOG_SOFTMAX = 64,
+    MAXIMUM,
+    MINIMUM,
+    NEG,
+    PAD_V2 = 69,
+    POW,
+    PRELU,
+    QUANTIZE,
+    REDUCE_MAX = 77,
+    REDUCE_SUM = 80,
+    RSQRT = 83,
+    SQRT = 88,
+    TRANSPOSE_CONV_2D = 91,
+    RESIZE_NEAREST_NEIGHBOR = 94,
+    ELU = 98,
+    HARD_SWISH,
+    BATCH_MATMUL = 102,
+    OPERATION_COUNT = 106
 };
 enum { MAX_RANK = 6, IMMEDIATE_BYTES = 128 };
 
-#define REQUIRE(condition, result) do { if (!(condition)) return result; } while (0)
+#define REQUIRE(condition, result)                                                                                     \
+    do {                                                                                                               \
+        if (!(condition)) return result;                                                                               \
+    } while (0)
 #define CHECK(condition) REQUIRE(condition, false)
-#define TRY(call) do { int result_ = (call); if (result_) return result_; } while (0)
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        int result_ = (call);                                                                                          \
+        if (result_) return result_;                                                                                   \
+    } while (0)
 #define FOR(i, count) for (int i = 0; i < (int)(count); i++)
 
 /* Objects. A freed one stays allocated, so that a later use is counted instead of crashing. */
 
 typedef enum { FREED, MEMORY, MODEL, COMPILATION, EXECUTION, EVENT } Kind;
-typedef struct { Kind kind; int users; } Object;
+typedef struct {
+    Kind kind;
+    int users;
+} Object;
 
 void *create(Kind kind, size_t size);
 int usable(const void *object, Kind kind);
@@ -42,16 +115,34 @@ void violation(const char *what);
 bool has_fault(const char *name);
 uint32_t checksum(const void *bytes, size_t length);
 
-typedef struct { const char *name; int32_t type; } Device;
-typedef struct { Object object; char *bytes; size_t size; int protect; bool is_mapped; } Memory;
+typedef struct {
+    const char *name;
+    int32_t type;
+} Device;
+typedef struct {
+    Object object;
+    char *bytes;
+    size_t size;
+    int protect;
+    bool is_mapped;
+} Memory;
 
 int64_t level_of(const Device *device);
 int valid_devices(const Device *const *devices, uint32_t count);
 
 /* Models. */
 
-typedef struct { int32_t type; uint32_t dimensionCount; const uint32_t *dimensions; float scale; int32_t zeroPoint; } OperandType;
-typedef struct { uint32_t channelDim, scaleCount; const float *scales; } ChannelParams;
+typedef struct {
+    int32_t type;
+    uint32_t dimensionCount;
+    const uint32_t *dimensions;
+    float scale;
+    int32_t zeroPoint;
+} OperandType;
+typedef struct {
+    uint32_t channelDim, scaleCount;
+    const float *scales;
+} ChannelParams;
 typedef enum { TEMPORARY, CONSTANT, OMITTED, INPUT, OUTPUT } Role;
 
 typedef struct {
@@ -68,7 +159,10 @@ typedef struct {
     double *values;
 } Operand;
 
-typedef struct { int code, count; uint32_t *inputs, output; } Operation;
+typedef struct {
+    int code, count;
+    uint32_t *inputs, output;
+} Operation;
 
 typedef struct {
     Object object;
@@ -90,7 +184,10 @@ bool supports(const Device *const *devices, int count, const Model *model, const
 
 /* Operations. A kernel gives `out` its shape and values, or returns false for operands that do not fit. */
 
-typedef struct { int code, count; Operand **in, *out; } Call;
+typedef struct {
+    int code, count;
+    Operand **in, *out;
+} Call;
 typedef bool Kernel(const Call *call);
 
 Kernel unary, binary, softmax, reduce, fully_connected, batch_matmul;
