@@ -35,7 +35,7 @@ def data_type(value: Value) -> DataType:
 
 
 def held_shape(value: Value) -> tuple[int, ...]:
-    """A tensor of no axes is held with one, as the framework's own scalars are."""
+    """A tensor of no axes is held with one, which every kernel of the framework takes."""
     return value.bound or (1,)
 
 
@@ -81,13 +81,13 @@ class Builder:
         refuse_unless(data_type(self.output) in FLOATS, "it computes only on floats")
         if isinstance(operand, Value):
             return self.cast(self.tensor(operand), DataType.FLOAT32)
-        return self.graph.constant_scalar(float(operand), DataType.FLOAT32)
+        return self.graph.constant_scalar_shaped(float(operand), [1], DataType.FLOAT32)
 
     def cast(self, tensor: Tensor, kind: DataType) -> Tensor:
         if tensor.data_type is kind:
             return tensor
         if kind is DataType.BOOL:
-            return self.graph.not_equal(tensor, self.graph.constant_scalar(0, tensor.data_type))
+            return self.graph.not_equal(tensor, self.graph.constant_scalar_shaped(0, [1], tensor.data_type))
         return self.graph.cast(tensor, kind)
 
     def reshaped(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:

@@ -110,6 +110,9 @@ class Builds(Generic[Result]):
                 )
                 for at, pointer in enumerate(items(result) if is_pair else [result])
             ]
+        if self._rule is rules.scalar:
+            made: Any = parts[0]
+            made._origin.type = Type(made.shape or (), made.data_type)
         return tuple(parts) if is_pair else parts[0]
 
 

@@ -2,6 +2,7 @@
 
 import typing
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, ClassVar, TypeAlias
 
 from pte.accel.mpsgraph import enums
@@ -26,7 +27,8 @@ class Descriptor(Object):
     OWNER: ClassVar[str]
 
     def __post_init__(self) -> None:
-        new, setters = messages_of(type(self))
+        kind: Any = type(self)
+        new, setters = messages_of(kind)
         for name, (hint, _) in setters.items():
             value = vars(self)[name] = checked(getattr(self, name), hint, name)
             least = 1 if name.startswith(_POSITIVE) else -(2**31) if name in _SIGNED else 0
@@ -39,10 +41,11 @@ class Descriptor(Object):
             self._hold(descriptor)
 
 
-def messages_of(kind: type[Descriptor]) -> tuple[Message, dict[str, tuple[Any, Message]]]:
+@cache
+def messages_of(kind: Any) -> tuple[Message, dict[str, tuple[Any, Message]]]:
     """The message that makes one, and each field's annotation and setter."""
     setters = {}
-    for field in fields(kind):  # type: ignore[arg-type]
+    for field in fields(kind):
         name, hint = field.name, field.type
         code = _CODES.get(typing.get_origin(hint) or hint, "q" if name in _SIGNED else "Q")
         setters[name] = hint, Message(kind.OWNER, f"-set{name.title().replace('_', '')}:", "v", code)

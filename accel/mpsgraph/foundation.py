@@ -16,8 +16,10 @@ def send_boxed(receiver: Object | int | None, message: Message, *args: Any) -> A
     return send(receiver, message, *(arg if isinstance(arg, int | float) else _boxed(arg) for arg in args))
 
 
-def items(array: int) -> list[int]:
-    return [send(array, messages.ARRAY_ITEM, index) for index in range(send(array, messages.ARRAY_COUNT))]
+def items(array: int | None) -> list[int]:
+    """Nil has none."""
+    count = send(array, messages.ARRAY_COUNT) if array else 0
+    return [send(array, messages.ARRAY_ITEM, index) for index in range(count)]
 
 
 def numbers(array: int) -> tuple[int, ...]:

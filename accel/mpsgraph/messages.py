@@ -57,8 +57,8 @@ RUN_DESCRIBED = Message(
 COMPILE = Message(
     "MPSGraph", "-compileWithDevice:feeds:targetTensors:targetOperations:compilationDescriptor:", "@", "@@@@@", True
 )
-FEED_TENSORS = Message("MPSGraphExecutable", "-feedTensors", "@")
-TARGET_TENSORS = Message("MPSGraphExecutable", "-targetTensors", "@")
+FEED_TENSORS = Message("MPSGraphExecutable", "-feedTensors", "@", may_be_nil=True)
+TARGET_TENSORS = Message("MPSGraphExecutable", "-targetTensors", "@", may_be_nil=True)
 EXECUTE = Message(
     "MPSGraphExecutable", "-runWithMTLCommandQueue:inputsArray:resultsArray:executionDescriptor:", "@", "@@@@"
 )

@@ -8,7 +8,7 @@ import os
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from pte.accel.delegation.libraries import absence, library_path
@@ -45,7 +45,7 @@ _C_TYPES: dict[str, Any] = dict.fromkeys(("@", "#", ":", "^v", "^q", "^@"), ctyp
 _RANGES = {"I": range(2**32), "q": range(-(2**63), 2**63), "Q": range(2**64)}
 
 
-@record(frozen=True)
+@record(frozen=True, eq=False)
 class Message:
     """A method of `owner`: `+` or `-` and its selector, then the type encodings of its result and its arguments."""
 
@@ -59,7 +59,7 @@ class Message:
     def selector(self) -> str:
         return self.name[1:]
 
-    @property
+    @cached_property
     def is_owned(self) -> bool:
         """By Cocoa's rule for names: whether the caller must release the result."""
         return self.selector.startswith(("alloc", "new", "init", "retain"))

@@ -70,8 +70,8 @@ def constant(data: bytes, shape: Shape, data_type: DataType) -> Type:
     return filled_by(array, Type(shape, data_type))
 
 
-def scalar(scalar: float, data_type: DataType) -> Type:
-    return Type((1,), data_type)
+def scalar(scalar: float, data_type: DataType) -> None:
+    """The headers do not say whether it has one axis or none."""
 
 
 def filled(scalar: float, shape: Shape, data_type: DataType) -> Type:

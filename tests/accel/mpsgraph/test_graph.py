@@ -2,7 +2,9 @@
 
 import copy
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,6 +39,11 @@ def compiled():
 
 def assert_difference(results):
     assert [result.to_array().tolist() for result in results] == [[[-1, -1], [1, 1]], [[0]]]
+
+
+def test_the_manuals_example_runs():
+    manual = (Path(__file__).parents[3] / "docs" / "mpsgraph.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
 
 
 def test_a_graph_runs_with_or_without_a_queue():

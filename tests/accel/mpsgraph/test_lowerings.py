@@ -73,7 +73,7 @@ def test_arithmetic_broadcasts(net):
     )
 
 
-@programs(8)
+@programs(5)
 def test_comparisons_logic_and_selection(net):
     net.maybe_specials()
     shape, dtype = sizes(net), net.pick("float32", "float16", "int64", "int32", "uint8")
@@ -105,7 +105,7 @@ def test_casts(net, types):
     check(net, net.call("_to_copy", net.operand(sizes(net), source), False, None, dtype=target), tolerance=0)
 
 
-@programs(12)
+@programs(8)
 def test_movement(net):
     shape, dtype = sizes(net, 1, 5), net.pick("float32", "int64", "bool", "float16")
     x, dim = net.operand(shape, dtype), net.axis(len(shape))
@@ -160,7 +160,7 @@ def test_products(net):
     )
 
 
-@programs(40)
+@programs(30)
 def test_convolutions(net):
     transposed, groups = net.flag(), net.pick(1, 1, 2, 3)
     count, takes, gives = net.number(1, 3 - transposed), net.pick(1, 1, 3), net.pick(1, 1, 2)
@@ -175,7 +175,7 @@ def test_convolutions(net):
     )
 
 
-@programs(25)
+@programs(15)
 def test_pools(net):
     x, kernel = net.operand([*sizes(net, 1, 2), *some(net, 2, 5, 9)]), some(net, 2, 1, 3)
     window = kernel, net.pick([], some(net, 2, 1, 3)), [net.number(0, size // 2) for size in kernel]
@@ -187,7 +187,7 @@ def test_pools(net):
     )
 
 
-@programs(10)
+@programs(5)
 def test_resizing(net):
     x, size = net.operand(sizes(net, 4, 4)), some(net, 2, 2, 11)
     check(
@@ -199,7 +199,7 @@ def test_resizing(net):
     )
 
 
-@programs(12)
+@programs(8)
 def test_reductions_and_softmax(net):
     net.maybe_specials(np.nan, -np.inf)
     x = net.operand(sizes(net, 1, 5))

@@ -52,6 +52,11 @@ def test_bad_descriptors_are_refused_before_any_message(standin, kind, fields, m
     assert standin.log == []
 
 
+def test_an_operation_on_a_scalar_is_checked():
+    with mps.Graph() as graph, pytest.raises(pte.InvalidArgument, match="differ in data type"):
+        graph.addition(graph.constant(M), graph.constant_scalar(1, mps.DataType.INT32))
+
+
 def test_operations_take_keywords_and_a_name():
     with mps.Graph() as graph:
         assert [*inspect.signature(graph.softmax).parameters] == ["tensor", "axis", "name"]

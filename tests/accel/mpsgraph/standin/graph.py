@@ -187,7 +187,7 @@ def shape_of(tensor):
     if tensor.function is None:
         return tensor.shape
     leaves = [item for item in tensor.graph.held if item.function is None]
-    is_open = any(leaf.shape is None or -1 in leaf.shape for leaf in leaves)
+    is_open = instances_in(tensor.inputs) and any(leaf.shape is None or -1 in leaf.shape for leaf in leaves)
     return None if is_open else [size or -1 for size in example(tensor).shape]
 
 

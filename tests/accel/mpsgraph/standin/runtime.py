@@ -11,6 +11,7 @@ import threading
 import traceback
 from ctypes import CFUNCTYPE, c_bool, c_char_p, c_size_t, c_void_p
 from dataclasses import dataclass
+from functools import cache
 from types import SimpleNamespace
 
 # The encoding of each C type that is no object, and for an enumeration how many values it has.
@@ -65,9 +66,10 @@ def faults():
 
 
 def exists(since):
-    return since <= float(faults().get("macos", "inf"))
+    return not since or since <= float(faults().get("macos", "inf"))
 
 
+@cache
 def code_of(kind):
     kind = kind.rstrip("?")
     return SCALARS.get(kind) or ENUMERATIONS.get(kind, "@")[0]
@@ -105,6 +107,7 @@ def method(owner, name, signature, since=0, owned=False):
     return add
 
 
+@cache
 def lineage(name):
     return [] if name is None else [name, *lineage(CLASSES[name].superclass)]
 
@@ -232,6 +235,7 @@ def _implementation(entry):
     return CFUNCTYPE(*types)(guarded(call, None if entry.result == "void" else 0))
 
 
+@cache
 def class_at(address):
     return next(name for name, entry in CLASSES.items() if entry.address == address)
 
