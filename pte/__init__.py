@@ -54,6 +54,8 @@ if TYPE_CHECKING:
     from pte.runtime.module import Module as Module
     from pte.runtime.module import load as load
     from pte.runtime.program import Program as Program
+    from pte.runtime.tracing import Event as Event
+    from pte.runtime.tracing import EventTracer as EventTracer
 
 _EXPORTS = {
     "core.errors": (
@@ -89,6 +91,7 @@ _EXPORTS = {
     "runtime.method": ("Execution", "Method", "Outputs"),
     "runtime.module": ("Module", "load"),
     "runtime.program": ("Program",),
+    "runtime.tracing": ("Event", "EventTracer"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -2,17 +2,20 @@
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from pte.accel.cpu.target import Target, enumeration, limit, step_layouts
 from pte.accel.cpu.view import View
+from pte.core.dtypes import Array
 from pte.core.errors import Error, InvalidArgument
 from pte.core.layout import round_up
 from pte.core.record import record
-from pte.graph.backend import Buffer, Frame, Homes, Work
-from pte.graph.ir import Node, Unliftable
+from pte.graph.backend import BoundWork, Buffer, Frame, Homes, Work
+from pte.graph.ir import Node, Unliftable, Value
 from pte.graph.symbolic import INT64_MAX, INT64_MIN, Atom, Dim, Expr, Monomial, atoms_of
 from pte.kernels import native
 from pte.memory.buffers import address_of
@@ -36,6 +39,7 @@ class _Step:
     addresses: list[tuple[int, Buffer]]
     nodes: tuple[Node, ...] = ()
     failure: Failure | None = None
+    results: Sequence[tuple[Value, View]] = ()
 
 
 class Assembler:
@@ -59,9 +63,10 @@ class Assembler:
         self._steps.append(step)
         self._scratch_per_thread = max(self._scratch_per_thread, round_up(scratch, limit("CACHE_LINE")))
 
-    def credit(self, nodes: tuple[Node, ...]) -> None:
-        """Say that the last step does these nodes."""
+    def credit(self, nodes: tuple[Node, ...], results: Sequence[tuple[Value, View]] = ()) -> None:
+        """Say that the last step does these nodes, and completes these values."""
         self._steps[-1].nodes += nodes
+        self._steps[-1].results = (*self._steps[-1].results, *results)
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -82,16 +87,32 @@ class Assembler:
         return self._scratch_per_thread * self._target.threads
 
     def bind(self, frame: Frame) -> Callable[[], None]:
+        return self._bound(self._steps, frame)
+
+    def bind_steps(self, frame: Frame) -> list[BoundWork]:
+        ends = [index + 1 for index, work in enumerate(self.work) if work.operators]
+        parts = []
+        for start, end in pairwise([0, *ends]):
+            steps = self._steps[start:end]
+            results = {value: partial(self._array_of, view, frame) for value, view in steps[-1].results}
+            parts.append(BoundWork(self._bound(steps, frame), steps[-1].nodes, results))
+        return [*parts, BoundWork(self._bound(self._steps[max(ends, default=0) :], frame), (), {})]
+
+    def _array_of(self, view: View, frame: Frame) -> Array:
+        buffer = self.merged.get(view.buffer, view.buffer)
+        return frame.array_of(buffer, view.scalar_type, view.shape, view.strides, view.offset)
+
+    def _bound(self, steps: Sequence[_Step], frame: Frame) -> Callable[[], None]:
         memory: dict[Buffer, memoryview] = {}
         code: list[int] = []
-        for step in self._steps:
+        for step in steps:
             start = len(code)
             code += step.code
             for position, buffer in step.addresses:
                 if buffer.symbol is None:
                     memory[buffer] = frame.memory(self.merged.get(buffer, buffer))
                     code[start + position] += address_of(memory[buffer])
-        failures = [step.failure for step in self._steps]
+        failures = [step.failure for step in steps]
         run: Callable[[], None] = native.engine().Steps(
             self._target.isa,
             np.array(code, np.int64),

@@ -69,7 +69,7 @@ class Builder:
                     self._define(value, view.make() if isinstance(view, Deferred) else view)
             # An operator that is only a view counts towards the next step.
             if len(self.steps) > count and node.name != "pte::check":
-                self.steps.credit(self._uncredited)
+                self.steps.credit(self._uncredited, [(v, self._views[v]) for v in self._results if v in self._views])
                 self._uncredited = ()
         if self._uncredited and self.steps:
             self.steps.credit(self._uncredited)

@@ -1,18 +1,18 @@
 """An accelerator as a backend for one graph: the regions that it gets, and their tensors' way in and out."""
 
-import ctypes
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 
 from pte.accel.delegation.device import Device, Piece, Session
 from pte.accel.delegation.trust import trusted_device
-from pte.core.dtypes import Array, storage_dtype
+from pte.core.dtypes import Array
 from pte.core.errors import Error
 from pte.core.layout import strides_of
-from pte.graph.backend import Frame, Homes, Region, Work
+from pte.graph.backend import BoundWork, Frame, Homes, Region, Work
 from pte.graph.cost import multiply_adds
 from pte.graph.ir import Graph, Node, Scalar, Value, leaves
 from pte.graph.symbolic import Expr
@@ -87,6 +87,9 @@ class DelegatedRegion:
                 extent.release()
         return _Call(self.name, session, self.piece, frame)
 
+    def bind_steps(self, frame: Frame) -> list[BoundWork]:
+        return as_one_step(self.piece, self.bind(frame), frame)
+
 
 class _Call:
     def __init__(self, name: str, session: Session, piece: Piece, frame: Frame) -> None:
@@ -108,14 +111,12 @@ class _Call:
 
 def array_of(value: Value, frame: Frame) -> Array:
     """A static value where it lies now."""
-    buffer, dtype = frame.homes.buffer(value), storage_dtype(value.scalar_type)
-    if buffer.symbol is None:
-        memory = frame.memory(buffer)
-    else:
-        address = int(frame.registers[frame.homes.registers[buffer.symbol]])
-        memory = memoryview((ctypes.c_char * buffer.size).from_address(address))
-    strides = [stride * dtype.itemsize for stride in strides_of(value.bound, value.order)]
-    return np.ndarray(value.bound, dtype, memory, 0, strides)
+    strides = strides_of(value.bound, value.order)
+    return frame.array_of(frame.homes.buffer(value), value.scalar_type, value.bound, strides)
+
+
+def as_one_step(piece: Piece, run: Callable[[], None], frame: Frame) -> list[BoundWork]:
+    return [BoundWork(run, piece.nodes, {value: partial(array_of, value, frame) for value in piece.outputs})]
 
 
 def _unfit(node: Node) -> str | None:

@@ -2,6 +2,8 @@
 
 import time
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -62,6 +64,15 @@ class Watch:
                 f"{total:,} bytes are needed, {total - self._max_memory:,} more than max_memory={self._max_memory:,}"
             )
         self._memory = total
+
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """What is charged inside is given back afterwards."""
+        charged = self._memory
+        try:
+            yield
+        finally:
+            self._memory = charged
 
 
 def _count(option: str, value: Any) -> int | None:

@@ -10,7 +10,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pte.core.errors import AccessFailed, InvalidArgument, InvalidState, InvalidType, MemoryAllocationFailed
 from pte.format.header import HEAD_SIZE, byte_view
@@ -74,6 +74,9 @@ class BufferDataLoader(DataLoader):
         super().close()
         self._view = memoryview(b"")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BufferDataLoader, (bytes(self.load(0, self.size)), self.name)
+
     def _read(self, offset: int, size: int) -> memoryview:
         return self._view[offset : offset + size]
 
@@ -89,6 +92,10 @@ class MmapDataLoader(BufferDataLoader):
             except (OSError, ValueError, OverflowError) as error:
                 raise AccessFailed(f"cannot map {name}: {error}; try FileDataLoader") from error
         super().__init__(b"" if self._mapping is None else self._mapping, name)
+        self._path = os.path.abspath(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._path,)
 
     def release(self, offset: int, size: int) -> None:
         # Only whole pages: a neighbour may be using the two at the ends.
@@ -113,6 +120,10 @@ class FileDataLoader(DataLoader):
         super().__init__(name, size)
         self._lock = threading.Lock()
         self._close_file = weakref.finalize(self, self._file.close)
+        self._path = os.path.abspath(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._path,)
 
     def close(self) -> None:
         with self._lock:

@@ -64,14 +64,17 @@ class ProgramFile:
 
     def method(self, name: str) -> MethodRecord:
         """The checked record of a method."""
-        if self._closed:
-            raise InvalidState(f"{self.loader.name} is closed")
+        self.require_open()
         if not isinstance(name, str) or name not in self._positions:
             known = ", ".join(map(repr, self.method_names)) or "none"
             raise InvalidArgument(f"{self.loader.name} has no method {name!r}; it has {known}")
         if name not in self._methods:
             self._methods.setdefault(name, self._read_method(name))
         return self._methods[name]
+
+    def require_open(self) -> None:
+        if self._closed:
+            raise InvalidState(f"{self.loader.name} is closed")
 
     def close(self, with_loader: bool) -> None:
         self._closed = True

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Protocol
 
-from pte.core.dtypes import Array
+import numpy as np
+
+from pte.core.dtypes import Array, storage_dtype
 from pte.core.record import record
+from pte.core.scalar_type import ScalarType
 from pte.core.watch import Watch
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
-from pte.graph.symbolic import Atom, Dim, evaluate
+from pte.graph.symbolic import Atom, Dim, Shape, evaluate
 
 
 @record(eq=False)
@@ -84,6 +88,17 @@ class Frame:
     def value_of(self, dim: Dim) -> int:
         return evaluate(dim, lambda atom: int(self.registers[self.homes.registers[atom]]))
 
+    def array_of(self, buffer: Buffer, scalar_type: ScalarType, shape: Shape, strides: Shape, offset: Dim = 0) -> Array:
+        """Stored elements where they lie now. `strides` and `offset` count elements."""
+        if buffer.symbol is None:
+            memory = self.memory(buffer)
+        else:
+            address = int(self.registers[self.homes.registers[buffer.symbol]])
+            memory = memoryview((ctypes.c_char * buffer.size).from_address(address))
+        dtype, sizes = storage_dtype(scalar_type), list(map(self.value_of, shape))
+        start, *steps = (self.value_of(count) * dtype.itemsize for count in (offset, *strides))
+        return np.ndarray(sizes, dtype, memory, start, steps) if all(sizes) else np.empty(sizes, dtype)
+
 
 @record(frozen=True)
 class Work:
@@ -92,6 +107,15 @@ class Work:
     operators: tuple[str, ...]
     buffers: tuple[Buffer, ...]
     nodes: tuple[Node, ...]
+
+
+@record(frozen=True)
+class BoundWork:
+    """A step that runs by itself. `results` gives each value that it completes, until the next step runs."""
+
+    run: Callable[[], None]
+    nodes: Sequence[Node]
+    results: Mapping[Value, Callable[[], Array]]
 
 
 class CompiledRegion(Protocol):
@@ -103,6 +127,9 @@ class CompiledRegion(Protocol):
 
     def bind(self, frame: Frame) -> Callable[[], None]:
         """The function that runs the region."""
+
+    def bind_steps(self, frame: Frame) -> Sequence[BoundWork]:
+        """In place of `bind`: the region cut after each `work` that has operators. A last part may have no nodes."""
 
 
 class Backend(Protocol):

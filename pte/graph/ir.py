@@ -133,12 +133,16 @@ class Block:
 
 @record(eq=False)
 class Graph:
-    """A method. `state` has the variable for each of the method's state tensors, in their order."""
+    """A method. `state` has the variable for each of the method's state tensors, in their order.
+
+    In a graph that is to be traced, `names` has the values that equal a tensor of the file.
+    """
 
     inputs: list[Any]
     outputs: list[Any]
     blocks: list[Block]
     state: list[Value]
+    names: dict[Any, str]
 
     def nodes(self) -> Iterator[Node]:
         return (node for block in self.blocks for node in block.nodes)

@@ -24,13 +24,14 @@ from pte.format.records import (
 from pte.graph.calls import VIEW, Call, Resolved, slots_in
 from pte.graph.constant import Constant
 from pte.graph.ir import Block, Graph, Node, Scalar, Unliftable, Value, mapped, operator_named
+from pte.graph.names import inner_names, out_names
 from pte.graph.storage import State, constant_of
 from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import PERMUTE, RESHAPE
 
 
-def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State]) -> Graph:
-    return _Lifter(method, instructions, state).lift()
+def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State], named: bool = False) -> Graph:
+    return _Lifter(method, instructions, state).lift(named)
 
 
 class _Lifter:
@@ -44,7 +45,7 @@ class _Lifter:
         self.variables = self._variable_slots()
         self.state_places = {entry.record.allocation for entry in state if entry.record.nbytes} - {None}
 
-    def lift(self) -> Graph:
+    def lift(self, named: bool) -> Graph:
         method, count = self.method, len(self.instructions)
         inputs = [self._input(slot) for slot in method.inputs]
         state = [self._define(entry.slot, self._new(entry.slot)) for entry in self.state]
@@ -52,18 +53,23 @@ class _Lifter:
         starts = sorted({0, *(at + 1 for at in jumps), *(jump.destination for jump in jumps.values())})
         block_at = {start: index for index, start in enumerate(starts)}
         blocks = []
+        names: dict[Any, str] = {}
         for start, stop in zip(starts, [*starts[1:], count]):
             self.block, self.views = Block([], instructions=stop - start), {}
             blocks.append(self.block)
-            for instruction in self.instructions[start:stop]:
+            for position, instruction in enumerate(self.instructions[start:stop], start):
                 if isinstance(instruction, Call):
-                    self._call(instruction)
+                    outputs = self._call(instruction)
+                    if named:
+                        names.update(
+                            [*zip(outputs, out_names(position, instruction)), *inner_names(position, instruction)]
+                        )
                 elif isinstance(instruction, MoveCall):
                     self._assign(instruction.target, self._read(instruction.source))
                 elif isinstance(instruction, JumpFalseCall):
                     self.block.condition = self._read(instruction.condition)
                     self.block.target = block_at[instruction.destination]
-        return Graph(inputs, [self._read(slot, snapshot=False) for slot in method.outputs], blocks, state)
+        return Graph(inputs, [self._read(slot, snapshot=False) for slot in method.outputs], blocks, state, names)
 
     def _variable_slots(self) -> set[int]:
         """The slots that no single definition can stand for."""
@@ -160,7 +166,7 @@ class _Lifter:
             raise Unliftable("a slot holds both tensors and numbers")
         self._emit("pte::assign", value, output=self._define(slot, variable))
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: Call) -> list[Any]:
         operator = call.operator
         for slot in slots_in(self.method, call.mutated):
             self._define(slot, self._variable(slot, keep_elements=not call.overwrites))
@@ -177,6 +183,7 @@ class _Lifter:
             self._store(slot, output)
         if call.alias is not None:
             self.held[call.alias] = self.held[call.inputs[0]]
+        return outputs
 
     def _store(self, slot: int, output: Any) -> None:
         if slot in self.variables:

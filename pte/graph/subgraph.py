@@ -1,5 +1,6 @@
 """A delegate's payload as plain nodes, and how the reference backend runs them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,8 @@ class Subgraph:
     nodes: list[Node]
     outputs: dict[int, Value]
 
-    def evaluate(self, *arrays: Array) -> list[Array]:
+    def evaluate(self, *arrays: Array, see: Callable[..., None] | None = None) -> list[Array]:
+        """`see` is given each node's name, its arguments, and its results by value."""
         known: dict[Any, Any] = dict(zip(self.inputs.values(), arrays))
 
         def read(arg: Any) -> Any:
@@ -30,9 +32,12 @@ class Subgraph:
 
         for node in self.nodes:
             dtypes = [numpy_dtype(out.scalar_type) if isinstance(out, Value) else None for out in node.outputs]
-            results = invoke(node.operator, mapped(read, node.args), dtypes[0], len(node.outputs), node.many)
+            args = mapped(read, node.args)
+            results = invoke(node.operator, args, dtypes[0], len(node.outputs), node.many)
             for output, dtype, result in zip(node.outputs, dtypes, results):
                 known[output] = result if dtype is None else cast(result, dtype)
+            if see:
+                see(node.name, args, {output: known[output] for output in node.outputs})
             for value in node.reads():
                 if self._last_reader[value] is node:
                     known.pop(value, None)

@@ -1,14 +1,15 @@
 """A method's way from instructions to sized steps: lift, rewrite, partition, compile and plan."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pte.core.errors import Error
 from pte.core.watch import Watch
 from pte.format.records import MethodRecord, TensorRecord
 from pte.graph import symbolic
-from pte.graph.backend import Buffer, CompiledRegion, Homes, Region, Work
+from pte.graph.backend import BoundWork, Buffer, CompiledRegion, Frame, Homes, Region, Work
 from pte.graph.cost import multiply_adds
 from pte.graph.inference import infer_shapes
 from pte.graph.ir import Graph, Unliftable, Value
@@ -26,13 +27,16 @@ from pte.runtime.placement import Placement, place
 from pte.runtime.provision import provided
 from pte.runtime.weights import WeightStore
 
+if TYPE_CHECKING:
+    from pte.runtime.observation import Observer
 
-def prepare(listing: Listing, choice: Choice | None) -> Prepared:
+
+def prepare(listing: Listing, choice: Choice | None, named: bool = False) -> Prepared:
     """With no choice of backends, or no graph that can express the method, its instructions run as they stand."""
     if choice is None:
         return Instructions(listing)
     try:
-        graph = lift(listing.record, listing.instructions, listing.state)
+        graph = lift(listing.record, listing.instructions, listing.state, named)
         infer_shapes(graph)
         rewrite(graph)
         return Schedule(graph, choice, listing)
@@ -68,8 +72,17 @@ class Schedule:
         shape: Shape = self.graph.inputs[index].shape
         return shape
 
-    def bind(self, memory: Memory) -> Executor:
-        return Executor(self.graph, self.blocks, self.homes, self.placement.resolver(memory), memory.temp, memory.watch)
+    def bind(self, memory: Memory, observer: "Observer | None" = None) -> Executor:
+        wrap = None
+        if observer:
+            from pte.runtime.observation import observed_work
+
+            numbered = enumerate(list(self.steps))
+
+            def wrap(work: BoundWork, frame: Frame) -> Callable[[], None]:
+                return observed_work(observer, *next(numbered), work, frame, self.graph.names)
+
+        return Executor(self.graph, self.blocks, self.homes, self.placement.resolver(memory), memory, wrap)
 
     def _compile(self, part: Region | Fallback) -> Sequence[Work]:
         if isinstance(part, Fallback):

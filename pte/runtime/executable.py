@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pte.core.dtypes import Array
 from pte.core.record import record
@@ -11,6 +11,16 @@ from pte.graph.constant import Constant
 from pte.graph.symbolic import Shape
 from pte.runtime.cell import Cell
 from pte.runtime.weights import WeightStore
+
+if TYPE_CHECKING:
+    from pte.runtime.observation import Observer
+
+# What a step that does anything else gets for nothing.
+_FREE = {
+    "et_view",
+    "sym_size",
+    *(f"{name}_copy" for name in ("view", "permute", "alias", "squeeze", "unsqueeze", "expand")),
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,12 @@ class Step:
     backend: str
     reason: str | None = None
     multiply_adds: int = field(default=0, compare=False, repr=False)
+
+    @property
+    def title(self) -> str:
+        """The operators in short, as in "convolution + relu"."""
+        names = list(dict.fromkeys(name.rpartition("::")[2].partition(".")[0] for name in self.operators))
+        return " + ".join([name for name in names if name not in _FREE] or names)
 
 
 @record(frozen=True)
@@ -69,4 +85,4 @@ class Prepared(Protocol):
     def input_shape(self, index: int) -> Shape | None:
         """The sizes that a tensor input may have, where more is known than the file says."""
 
-    def bind(self, memory: Memory) -> Executable: ...
+    def bind(self, memory: Memory, observer: "Observer | None" = None) -> Executable: ...

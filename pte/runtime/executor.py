@@ -10,12 +10,12 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
 from pte.core.record import replace
-from pte.core.watch import Watch
-from pte.graph.backend import Buffer, CompiledRegion, Frame, Homes
+from pte.graph.backend import BoundWork, Buffer, CompiledRegion, Frame, Homes
 from pte.graph.ir import Graph, Node, Scalar, Value, leaves, mapped
 from pte.graph.partition import Fallback
 from pte.graph.symbolic import Atom, Dim, Expr
 from pte.runtime.cell import Cell
+from pte.runtime.executable import Memory
 from pte.runtime.kernel_call import call_kernel, is_true
 
 
@@ -25,10 +25,12 @@ class Executor:
         graph: Graph,
         blocks: Sequence[Sequence[CompiledRegion | Fallback]],
         homes: Homes,
-        memory: Callable[[Buffer], memoryview],
-        scratch: memoryview,
-        watch: Watch,
+        bytes_of: Callable[[Buffer], memoryview],
+        memory: Memory,
+        wrap: Callable[[BoundWork, Frame], Callable[[], None]] | None = None,
     ) -> None:
+        """With `wrap`, each step that `explain` lists runs by itself, through the function that `wrap` gives for it."""
+        watch = memory.watch
         # Without its nodes, which for a large model take megabytes.
         self._graph = replace(graph, blocks=[replace(block, nodes=[]) for block in graph.blocks])
         fallbacks = [part.node for parts in blocks for part in parts if isinstance(part, Fallback)]
@@ -42,7 +44,7 @@ class Executor:
         for buffer in homes.buffers.values():
             if buffer.symbol is not None:
                 homes.register(buffer.symbol)
-        self._frame = Frame(homes, memory, np.zeros(homes.register_count, np.int64), scratch, ExitStack(), watch)
+        self._frame = Frame(homes, bytes_of, np.zeros(homes.register_count, np.int64), memory.temp, ExitStack(), watch)
         # A memoryview reads and writes Python integers in half the time that an array does.
         self._registers = self._frame.registers.data
         self._shapes = {value: [self._reader(size) for size in value.shape] for value in values if value.is_dynamic}
@@ -51,7 +53,7 @@ class Executor:
         self._scalars = dict(self._initial)
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self._blocks = [list(map(self._bound, parts)) for parts in blocks]
+            self._blocks = [[step for part in parts for step in self._bound(part, wrap)] for parts in blocks]
             on_failure.pop_all()
         self.inputs: list[Any] = [self._cells[value] if isinstance(value, Value) else value for value in graph.inputs]
         self.state = [self._cells[value] for value in graph.state]
@@ -89,8 +91,16 @@ class Executor:
         # The steps refer back to this object, and would otherwise wait for the cycle collector.
         vars(self).clear()
 
-    def _bound(self, part: CompiledRegion | Fallback) -> Callable[[], None]:
-        return self._reference_step(part.node) if isinstance(part, Fallback) else part.bind(self._frame)
+    def _bound(
+        self, part: CompiledRegion | Fallback, wrap: Callable[[BoundWork, Frame], Callable[[], None]] | None
+    ) -> list[Callable[[], None]]:
+        frame = self._frame
+        if not wrap:
+            return [self._reference_step(part.node) if isinstance(part, Fallback) else part.bind(frame)]
+        if not isinstance(part, Fallback):
+            return [wrap(work, frame) if work.nodes else work.run for work in part.bind_steps(frame)]
+        results = {out: partial(getattr, self._cells[out], "array") for out in part.node.outputs if out in self._cells}
+        return [wrap(BoundWork(self._reference_step(part.node), [part.node], results), frame)]
 
     def _follow_jumps(self) -> None:
         self._scalars = dict(self._initial)

@@ -1,12 +1,14 @@
 """The reference backend: the file's instructions as they stand, at the file's offsets, on NumPy."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidProgram
+from pte.core.record import replace
 from pte.format.records import (
     BoolList,
     DoubleList,
@@ -25,6 +27,9 @@ from pte.runtime.cell import Cell
 from pte.runtime.executable import Memory, Step
 from pte.runtime.kernel_call import call_kernel, is_true
 from pte.runtime.listing import Listing
+
+if TYPE_CHECKING:
+    from pte.runtime.observation import ObservedCall, Observer
 
 
 class Instructions:
@@ -51,12 +56,12 @@ class Instructions:
     def input_shape(self, index: int) -> None:
         return None
 
-    def bind(self, memory: Memory) -> "Interpreter":
-        return Interpreter(self, memory)
+    def bind(self, memory: Memory, observer: "Observer | None" = None) -> "Interpreter":
+        return Interpreter(self, memory, observer)
 
 
 class Interpreter:
-    def __init__(self, prepared: Instructions, memory: Memory) -> None:
+    def __init__(self, prepared: Instructions, memory: Memory, observer: "Observer | None") -> None:
         self._prepared, self._watch = prepared, memory.watch
         method = prepared.method
         self._initial: list[Any] = [
@@ -66,6 +71,13 @@ class Interpreter:
         self._slots = list(self._initial)
         self.inputs = [self._initial[slot] for slot in method.inputs]
         self.state: list[Cell] = [self._initial[entry.slot] for entry in prepared.state]
+        self._observed: dict[int, ObservedCall] = {}
+        if observer:
+            from pte.runtime import observation
+
+            calls = [(at, call) for at, call in enumerate(prepared.instructions) if isinstance(call, Call)]
+            for index, (at, call) in enumerate(calls):
+                self._observed[at] = observation.ObservedCall(observer, index, prepared.steps[index], at, call)
 
     def set_input(self, index: int, stored: Array) -> None:
         slot = self._prepared.method.inputs[index]
@@ -88,7 +100,7 @@ class Interpreter:
                 position += 1
                 self._watch.check(1)
                 if isinstance(instruction, Call):
-                    self._call(instruction)
+                    self._call(instruction, self._observed.get(position - 1))
                 elif isinstance(instruction, MoveCall):
                     self._move(instruction)
                 elif isinstance(instruction, JumpFalseCall) and not is_true(slots[instruction.condition]):
@@ -119,14 +131,22 @@ class Interpreter:
             return [self._argument(item) for item in value.items]
         return list(value.items) if isinstance(value, DoubleList | BoolList) else value
 
-    def _call(self, call: Call) -> None:
-        slots = self._slots
+    def _call(self, call: Call, observed: "ObservedCall | None") -> None:
         args = [self._argument(slot) for slot in call.inputs]
-        outs = [slots[slot] for slot in call.outs]
+        outs = [self._slots[slot] for slot in call.outs]
+        if observed:
+            observed.run(partial(self._perform, call, args, outs), args, outs)
+        else:
+            self._perform(call, args, outs)
+
+    def _perform(self, call: Call, args: list[Any], outs: list[Any], see: Callable[..., None] | None = None) -> None:
+        slots, operator = self._slots, call.operator
+        if see and call.subgraph:
+            operator = replace(operator, function=partial(call.subgraph.evaluate, see=see))
         if call.operator.name == VIEW:
             self._view(call, args, outs)
             return
-        for slot, out, result in zip(call.outs, outs, call_kernel(call.operator, args, outs, call.many)):
+        for slot, out, result in zip(call.outs, outs, call_kernel(operator, args, outs, call.many)):
             if not isinstance(out, Cell):
                 slots[slot] = result
         if call.alias is not None:

@@ -27,14 +27,16 @@ from pte.runtime.meta import item_at
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from pte.runtime.observation import Observer
+
 
 class Method:
     """A method with its memory. `Program.load_method` makes one."""
 
-    def __init__(self, listing: Listing, prepared: Prepared, memory: Memory) -> None:
+    def __init__(self, listing: Listing, prepared: Prepared, memory: Memory, observer: Observer | None = None) -> None:
         record = self._record = listing.record
         self._steps = prepared.steps
-        self._executable = prepared.bind(memory)
+        self._executable = prepared.bind(memory, observer)
         self._watch, self._closed = memory.watch, False
         self._state = list(zip(listing.state, self._executable.state))
         self._memory = [np.frombuffer(part, np.uint8) for part in (*memory.arenas, memory.method) if len(part)]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pte.core.dtypes import Array
@@ -36,6 +38,8 @@ from pte.runtime.state import SHARED_ARENA, NamedState, restore, sharing_methods
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from pte.runtime.tracing import TensorLog
+
 
 class Module:
     """A program with its memory and state. Calls from several threads take turns."""
@@ -57,6 +61,18 @@ class Module:
     ) -> None:
         self._watch = Watch(max_memory, max_instructions, timeout)
         self._program = Program.load(source, verification)
+        self._source = _lasting(source)
+        self._options = {
+            "data": _lasting(data),
+            "backend": backend,
+            "threads": threads,
+            "verification": verification,
+            "operators": operators,
+            "low_memory": low_memory,
+            "max_memory": max_memory,
+            "max_instructions": max_instructions,
+            "timeout": timeout,
+        }
         self._choice = choose_backends(backend, threads, low_memory)
         self._opened = ExitStack()
         self._data, self._custom = _data_map(data, self._opened), custom_operators(operators)
@@ -106,6 +122,24 @@ class Module:
         with self._lock:
             return self._caller(name).method.explain()
 
+    def trace(self, /, *inputs: Any, method: str = "forward", **keywords: Any) -> dict[str, Array]:
+        """The tensors between the steps of a call, in order. The call is made on a copy of the state."""
+        return self._traced(method, inputs, keywords).tensors
+
+    def _traced(self, name: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> TensorLog:
+        from pte.runtime.tracing import TensorLog
+
+        log = TensorLog()
+        with self._lock:
+            state, listing = self._caller(name).method._state, self._listing(name)
+            prepared = prepare(listing, self._choice, named=True)
+            with self._watch.lending(), self._program._bind(listing, prepared, None, self._watch, log) as method:
+                for (_, copy), (_, cell) in zip(method._state, state):
+                    copy.resize(cell.shape)
+                    copy.array[...] = cell.array
+                Caller(method).call(inputs, keywords)
+        return log
+
     def reset(self) -> None:
         """Set all state to its first value, or to zero where the file has none."""
         with self._lock:
@@ -137,6 +171,7 @@ class Module:
         with self._lock:
             self._program.close()
             self._callers, self._listings, self._data = {}, {}, None
+            self._source, self._options = None, {}
             self._opened.close()
 
     def __enter__(self) -> Self:
@@ -144,6 +179,13 @@ class Module:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The copy loads the same source with the same options, so its state is at the start."""
+        self._program._file.require_open()
+        return partial(type(self), **{key: _sendable(item) for key, item in self._options.items()}), (
+            _sendable(self._source),
+        )
 
     def __repr__(self) -> str:
         return f"<Module {self._program._file.loader.name!r}: {self.method_names}>"
@@ -227,6 +269,20 @@ def load(
         max_instructions=max_instructions,
         timeout=timeout,
     )
+
+
+def _lasting(source: Any) -> Any:
+    """A path stays right when the working directory changes."""
+    if isinstance(source, list | tuple):
+        return list(map(_lasting, source))
+    return os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+
+
+def _sendable(source: Any) -> Any:
+    """Views and mappings do not pickle."""
+    if isinstance(source, list):
+        return list(map(_sendable, source))
+    return bytes(source) if isinstance(source, memoryview | mmap.mmap) else source
 
 
 def _data_map(data: Any, opened: ExitStack) -> NamedDataMap | None:

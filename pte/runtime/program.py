@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from pte.core.errors import Error, InvalidArgument, NotFound, NotSupported
+from pte.core.errors import Error, InvalidArgument, NotFound
 from pte.core.watch import Watch
 from pte.format.data_map import NamedDataMap
 from pte.format.header import HeaderStatus, check_header
@@ -26,6 +26,9 @@ from pte.runtime.weights import WeightStore
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from pte.runtime.observation import Observer
+    from pte.runtime.tracing import EventTracer
 
 
 class Program:
@@ -91,7 +94,7 @@ class Program:
         self,
         name: str = "forward",
         memory_manager: MemoryManager | None = None,
-        event_tracer: Any = None,
+        event_tracer: EventTracer | None = None,
         named_data_map: NamedDataMap | None = None,
         *,
         backend: str = "auto",
@@ -104,8 +107,12 @@ class Program:
     ) -> Method:
         """Make a method ready to run, in the manager's memory or else in memory of its own."""
         _require("memory_manager", memory_manager, MemoryManager)
+        observer = None
         if event_tracer is not None:
-            raise NotSupported("event tracers are not supported")
+            from pte.runtime.tracing import EventSource, EventTracer
+
+            _require("event_tracer", event_tracer, EventTracer)
+            observer = EventSource(event_tracer, name)
         watch = Watch(max_memory, max_instructions, timeout)
         choice = choose_backends(backend, threads, low_memory)
         listing = self._listing(name, named_data_map, operators)
@@ -113,7 +120,7 @@ class Program:
             prepared: Prepared = Instructions(listing, "a planned buffer is not aligned to 8 bytes")
         else:
             prepared = prepare(listing, choice)
-        return self._bind(listing, prepared, memory_manager, watch)
+        return self._bind(listing, prepared, memory_manager, watch, observer)
 
     def close(self) -> None:
         """Close the program's methods, and its loader unless that was the caller's. Outputs and views stay valid."""
@@ -132,10 +139,17 @@ class Program:
         _require("named_data_map", data, NamedDataMap)
         return Listing.read(self._file, name, data, custom_operators(operators))
 
-    def _bind(self, listing: Listing, prepared: Prepared, manager: MemoryManager | None, watch: Watch) -> Method:
+    def _bind(
+        self,
+        listing: Listing,
+        prepared: Prepared,
+        manager: MemoryManager | None,
+        watch: Watch,
+        observer: Observer | None = None,
+    ) -> Method:
         try:
             with provided(listing, prepared, manager, self._weights, watch) as memory:
-                method = Method(listing, prepared, memory)
+                method = Method(listing, prepared, memory, observer)
         except Error as error:
             raise error.within(listing.record.name) from error.__cause__
         self._methods.add(method)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from pte.accel.delegation.backend import DelegatedRegion, array_of
+from pte.accel.delegation.backend import DelegatedRegion, array_of, as_one_step
 from pte.core.errors import Error, Interrupted
 from pte.core.watch import Watch
-from pte.graph.backend import CompiledRegion, Frame
+from pte.graph.backend import BoundWork, CompiledRegion, Frame
 from pte.graph.ir import Block, Graph
 from pte.runtime.executable import Executable
 
@@ -39,9 +39,12 @@ class Rescued:
 
         return run
 
+    def bind_steps(self, frame: Frame) -> list[BoundWork]:
+        return as_one_step(self._region.piece, self.bind(frame), frame)
+
     def _moved(self, frame: Frame, error: Error) -> Callable[[], None]:
         piece = self._region.piece
-        graph = Graph(list(piece.inputs), list(piece.outputs), [Block(list(piece.nodes))], [])
+        graph = Graph(list(piece.inputs), list(piece.outputs), [Block(list(piece.nodes))], [], {})
         executable = self._on_cpu(graph, frame.watch, str(error))
         frame.cleanup.callback(executable.close)
 

@@ -26,7 +26,7 @@ class Editor:
     """What a rule sees: the node in hand, and the nodes before it in the same block."""
 
     def __init__(self, graph: Graph, tables: Sequence[Handlers], fold: bool) -> None:
-        self._tables, self._fold = tables, fold
+        self._tables, self._fold, self._names = tables, fold, graph.names
         self._uses: Counter[Any] = Counter(value for node in graph.nodes() for value in node.reads())
         self._uses.update(filter(None, graph.roots()))
         strided = (node.args for node in graph.nodes() if "as_strided" in node.operator.name)
@@ -132,6 +132,8 @@ class Editor:
             self._uses[replacement] += 1
         else:
             self._replaced[output] = replacement
+            if output in self._names:
+                self._names.setdefault(replacement, self._names[output])
             self._uses[replacement] += self._uses[output]
             if output in self._layout_matters:
                 self._layout_matters.add(replacement)
