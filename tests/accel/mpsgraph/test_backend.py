@@ -34,6 +34,7 @@ def test_a_model_matches_its_case_and_leaks_nothing(standin, name):
     steps = model.explain()
     model.close()
     assert len(standin.live) == before
+    assert "mpsgraph" in {step.backend for step in steps}
     if name in WHOLE:
         assert {step.backend for step in steps if step.multiply_adds} == {"mpsgraph"}
 
