@@ -7,6 +7,7 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
 from pte.kernels import integer_operators, payload_operators
+from pte.kernels.allowance import require_product
 from pte.kernels.operator import Family
 
 _family = Family("Internal")
@@ -37,6 +38,7 @@ def hardswish(input: Array) -> Array:
 @_family.define("pte::attention")
 def attention(query: Array, keys: Array, values: Array, mask: Array | None, scale: float, safe: bool) -> Array:
     """`keys` is transposed. With `safe`, a query that the mask hides from every key gives zeros, not NaN."""
+    require_product(query, keys)
     scores = (query * np.float32(scale)) @ keys
     if mask is not None:
         scores += mask

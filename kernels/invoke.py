@@ -5,23 +5,40 @@ from typing import Any
 
 from pte.core.dtypes import DType
 from pte.core.errors import Error, InvalidArgument, MemoryAllocationFailed
+from pte.core.watch import Watch
+from pte.kernels.allowance import require_broadcast, running
 from pte.kernels.operator import Operator
 
-# How NumPy refuses arguments that do not fit together, or are of the wrong kind.
-_REFUSALS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
+# How NumPy refuses arguments that do not fit together, or are of the wrong kind. Its warnings may be errors too.
+_REFUSALS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, Warning)
 
 
-def invoke(operator: Operator, args: Sequence[Any], out_dtype: DType | None, outs: int, many: bool) -> Sequence[Any]:
-    """One result for each of `outs` outputs. The caller has silenced NumPy's floating-point warnings."""
+def invoke(
+    operator: Operator,
+    args: Sequence[Any],
+    out_dtype: DType | None,
+    outs: Sequence[Any],
+    many: bool,
+    watch: Watch | None = None,
+) -> Sequence[Any]:
+    """One result for each of `outs`, or any number for none. The caller has silenced floating-point warnings.
+
+    An out that is a tensor has a `bound`. Those and the watch, by default the enclosing kernel's, limit the kernel.
+    """
+    token = running.set((args, outs, watch or running.get()[2]))
     try:
+        if operator.broadcasts:
+            require_broadcast(*args)
         result = operator.function(*args, out_dtype=out_dtype) if operator.takes_out_dtype else operator.function(*args)
-        results = [None] * outs if result is None else list(result) if many else [result]
+        results = [None] * len(outs) if result is None else list(result) if many else [result]
     except Error as error:
         raise error.within(operator.name) from None
     except MemoryError as error:
         raise MemoryAllocationFailed(f"{operator.name}: {error}") from error
     except _REFUSALS as error:
         raise InvalidArgument(f"{operator.name}: {error}") from error
-    if outs and len(results) != outs:
-        raise InvalidArgument(f"{operator.name}: gave {len(results)} results for {outs} outputs")
+    finally:
+        running.reset(token)
+    if outs and len(results) != len(outs):
+        raise InvalidArgument(f"{operator.name}: gave {len(results)} results for {len(outs)} outputs")
     return results

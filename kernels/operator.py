@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from pte.core.record import record
+from pte.kernels.kinds import kinds_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +25,7 @@ class Operator:
 
     `writes` has the positions of the arguments that the function changes in place, unless the argument at
     `writes_if` is False. A `random` operator may give another result for the same arguments. A `custom` one
-    is the user's, so nothing is assumed of it.
+    is the user's, so nothing is assumed of it. One that `broadcasts` does so with all its tensors.
     """
 
     name: str
@@ -33,10 +34,16 @@ class Operator:
     random: bool = False
     custom: bool = False
     writes_if: int | None = None
+    broadcasts: bool = False
 
     @cached_property
     def arguments(self) -> tuple[str, ...]:
         return tuple(name for name, parameter in self._parameters.items() if parameter.kind < parameter.VAR_POSITIONAL)
+
+    @cached_property
+    def kinds(self) -> tuple[frozenset[str], ...]:
+        """What each argument may be."""
+        return tuple(kinds_of(self._parameters[name].annotation) for name in self.arguments)
 
     @cached_property
     def takes_out_dtype(self) -> bool:
@@ -51,8 +58,8 @@ class Operator:
 class Family:
     """The operators of one module. The table gathers the families; importing one registers nothing."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, title: str, broadcasts: bool = False) -> None:
+        self.title, self._broadcasts = title, broadcasts
         self.operators: list[Operator] = []
 
     def define(
@@ -61,7 +68,10 @@ class Family:
         """A decorator that makes a function the kernel of each named operator."""
 
         def add(function: Function) -> Function:
-            self.operators += [Operator(name, function, writes, random, writes_if=writes_if) for name in names]
+            self.operators += [
+                Operator(name, function, writes, random, writes_if=writes_if, broadcasts=self._broadcasts)
+                for name in names
+            ]
             return function
 
         return add

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.kernels.allowance import require_product
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen
 
@@ -39,6 +40,7 @@ def dequantize_int4(packed: Array, scales: Array, columns: int) -> Array:
 @family.define("pte::matmul")
 def matmul(left: Array, right: Array) -> Array:
     """A product whose batch axes broadcast."""
+    require_product(left, right)
     return np.asarray(widen(left) @ widen(right))
 
 

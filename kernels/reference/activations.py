@@ -11,7 +11,7 @@ from pte.kernels.operator import Family
 from pte.kernels.reference.error_function import erf
 from pte.kernels.reference.promotion import Operand, result_type, widen, widen_to_float
 
-family = Family("Activations")
+family = Family("Activations", broadcasts=True)
 
 
 @family.define("aten::clamp.out", "aten::clamp.Tensor_out")

@@ -10,7 +10,7 @@ from pte.core.scalar_type import ScalarType
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar, compute_type, floating, promote, result_type, widen
 
-family = Family("Arithmetic")
+family = Family("Arithmetic", broadcasts=True)
 
 
 @family.define("aten::add.out", "aten::add.Scalar_out")

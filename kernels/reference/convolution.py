@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen
 from pte.kernels.reference.windows import Slide, per_axis, slides_of, trailing
@@ -27,7 +28,9 @@ def _patches(image: Array, slides: list[Slide], counts: Sequence[int]) -> Array:
     """The windows of a zero-padded image, as a view of shape [batch, channel, *kernel, *counts]."""
     rank, sizes = len(slides), image.shape[2:]
     if any(slide.padding for slide in slides):
-        padded = np.zeros((*image.shape[:2], *(n + 2 * slide.padding for slide, n in zip(slides, sizes))), image.dtype)
+        padded_sizes = [n + 2 * slide.padding for slide, n in zip(slides, sizes)]
+        require_room(*image.shape[:2], *padded_sizes)
+        padded = np.zeros((*image.shape[:2], *padded_sizes), image.dtype)
         padded[_interior(slides, sizes)] = image
         image = padded
     spatial = tuple(range(2, 2 + rank))
@@ -39,6 +42,7 @@ def _patches(image: Array, slides: list[Slide], counts: Sequence[int]) -> Array:
 
 def _matrices(array: Array, groups: int, rank: int) -> Array:
     """[batch, channel, ..., *spatial] as a matrix per image and group, with a column per place."""
+    require_room(*array.shape)
     rows = math.prod(array.shape[1:-rank]) // groups
     return np.ascontiguousarray(array).reshape(len(array), groups, rows, math.prod(array.shape[-rank:]))
 
@@ -51,9 +55,10 @@ def _gather(image: Array, weight: Array, slides: list[Slide], groups: int, count
     """Ordinary convolution. A 1x1 kernel unfolds without a copy; a depthwise one is a row times a matrix."""
     rank, patches, filters = len(slides), _patches(image, slides, counts), _filters(weight, groups)
     row = math.prod(counts[1:])
+    require_room(len(image), len(weight), *counts)
     result = np.empty((len(image), *filters.shape[:2], counts[0] * row), image.dtype)
     band = max(_BAND_ELEMENTS * counts[0] // max(patches.size, 1), 1)
-    for top in range(0, counts[0], band):
+    for top in paced(range(0, counts[0], band)):
         columns = _matrices(patches[trailing(slice(top, top + band), *[slice(None)] * (rank - 1))], groups, rank)
         np.matmul(filters, columns, out=result[..., top * row : (top + band) * row])
     return result.reshape(len(image), len(weight), *counts)
@@ -67,10 +72,11 @@ def _scatter(image: Array, weight: Array, slides: list[Slide], groups: int, size
     dtype, image = image.dtype, widen(image)
     weight = widen(weight, image.dtype)
     counts, channels = image.shape[2:], weight.shape[1] * groups
-    canvas_sizes = (max((m - 1) * s.stride + s.extent, s.padding + n) for s, m, n in zip(slides, counts, sizes))
+    canvas_sizes = [max((m - 1) * s.stride + s.extent, s.padding + n) for s, m, n in zip(slides, counts, sizes)]
+    require_room(len(image), channels, *canvas_sizes)
     canvas = np.zeros((len(image), channels, *canvas_sizes), image.dtype)
     columns = _matrices(image, groups, len(slides))
-    for tap in np.ndindex(weight.shape[2:]):
+    for tap in paced(np.ndindex(weight.shape[2:])):
         places = (
             slice(t * s.dilation, t * s.dilation + m * s.stride, s.stride) for s, m, t in zip(slides, counts, tap)
         )
@@ -149,6 +155,7 @@ def convolution_backward(
     def for_weight() -> Array:
         windowed, placed = (gradient, image) if transposed else (image, gradient)
         columns = _matrices(_patches(windowed, slides, placed.shape[2:]), groups, rank)
+        require_room(max(len(placed), len(columns)), placed.shape[1], columns.shape[2])
         return np.reshape((_matrices(placed, groups, rank) @ columns.swapaxes(2, 3)).sum(0), weight.shape)
 
     def for_bias() -> Array:

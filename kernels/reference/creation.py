@@ -8,6 +8,7 @@ import numpy as np
 
 from pte.core.dtypes import Array, DType, cast
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar
 
@@ -18,6 +19,7 @@ family = Family("Creation, casts and copies")
 def full(size: Sequence[int], fill_value: Operand) -> Array:
     if any(length < 0 for length in size):
         raise InvalidArgument(f"sizes must not be negative, got {list(size)}")
+    require_room(*size)
     return np.broadcast_to(fill_value, tuple(size))
 
 
@@ -86,6 +88,7 @@ def arange(start: float, end: float, step: float, *, out_dtype: DType) -> Any:
         raise InvalidArgument(f"steps of {step} do not lead from {start} to {end}")
     is_exact = all(isinstance(number, int) for number in (start, end, step))
     count = int(-((start - end) // step)) if is_exact else math.ceil(steps)
+    require_room(count)
     if out_dtype.kind in "iu":
         return np.arange(count, dtype=np.int64) * int(step) + int(start)
     return np.arange(count, dtype=np.float64) * step + start
@@ -93,11 +96,13 @@ def arange(start: float, end: float, step: float, *, out_dtype: DType) -> Any:
 
 @family.define("aten::tril_indices.out")
 def tril_indices(row: int, col: int, offset: int) -> Array:
+    require_room(row, col)
     return np.stack(np.tril_indices(row, offset, col))
 
 
 @family.define("aten::triu_indices.out")
 def triu_indices(row: int, col: int, offset: int) -> Array:
+    require_room(row, col)
     return np.stack(np.triu_indices(row, offset, col))
 
 

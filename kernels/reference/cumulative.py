@@ -3,6 +3,7 @@
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of
 from pte.kernels.reference.reductions import accumulator, summands
@@ -33,7 +34,7 @@ def logcumsumexp(input: Array, dim: int) -> Array:
     axis = axis_of(dim, input.ndim)
     result = np.atleast_1d(input).astype(np.complex128)
     steps = np.moveaxis(result, axis, 0)
-    for i in range(1, len(steps)):
+    for i in paced(range(1, len(steps))):
         grows = steps[i].real >= steps[i - 1].real
         high, low = np.where(grows, steps[i], steps[i - 1]), np.where(grows, steps[i - 1], steps[i])
         steps[i] = np.where(low.real == -np.inf, high, high + np.log1p(np.exp(low - high)))

@@ -7,8 +7,9 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_broadcast, require_room
 from pte.kernels.operator import Family
-from pte.kernels.reference.matrices import adjoint_of, identity_like, matrices, transposed
+from pte.kernels.reference.matrices import adjoint_of, identity_like, matrices, multiplied, transposed
 
 family = Family("Matrix decompositions")
 
@@ -28,6 +29,8 @@ def _finite(input: Array, *, square: bool = False) -> Array:
 @family.define("aten::_linalg_svd.U")
 def svd(A: Array, full_matrices: bool, compute_uv: bool, driver: str | None) -> tuple[Array, ...]:
     if compute_uv:
+        if full_matrices:
+            require_room(*A.shape[:-2], *[max(A.shape[-2:])] * 2)
         return tuple(np.linalg.svd(_finite(A), full_matrices))
     return np.empty(0), np.linalg.svd(_finite(A), compute_uv=False), np.empty(0)
 
@@ -54,6 +57,8 @@ def eigvals(input: Array) -> Array:
 def qr(A: Array, mode: str) -> tuple[Array, Array]:
     if mode not in ("reduced", "complete", "r"):
         raise InvalidArgument(f"mode must be reduced, complete or r, got {mode!r}")
+    if mode == "complete":
+        require_room(*A.shape[:-1], *A.shape[-2:-1])
     q, r = np.linalg.qr(matrices(A), "complete" if mode == "complete" else "reduced")
     return np.empty(0) if mode == "r" else q, r
 
@@ -66,9 +71,10 @@ def geqrf(input: Array) -> tuple[Array, Array]:
 
 def _reflect(reflectors: Array, tau: Array, target: Array) -> Array:
     """`Q @ target`, in `target`, where Q is the product of the Householder reflections."""
-    for k in reversed(range(tau.shape[-1])):
+    for k in paced(reversed(range(tau.shape[-1]))):
         normal = matrices(reflectors[..., k:, k, None])
         normal[..., 0, :] = 1
+        require_broadcast(tau[..., :1, None], reflectors[..., :1], target)
         target[..., k:, :] -= tau[..., k, None, None] * normal * (adjoint_of(normal) @ target[..., k:, :])
     return target
 
@@ -83,7 +89,7 @@ def ormqr(input: Array, input2: Array, input3: Array, left: bool, transpose: boo
     q = _reflect(input, input2, identity_like(matrices(input)))
     if transpose:
         q = adjoint_of(q)
-    return np.asarray(q @ input3 if left else input3 @ q)
+    return multiplied(q, input3) if left else multiplied(input3, q)
 
 
 def _pseudo_inverse(a: Array, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> tuple[Array, Array, Array]:
@@ -96,6 +102,7 @@ def _pseudo_inverse(a: Array, atol: Tolerance, rtol: Tolerance, hermitian: bool)
     floor = np.asarray(0.0 if atol is None else atol)
     if rtol is None:
         rtol = np.where(floor > 0, 0, float(np.finfo(a.dtype).eps) * max(a.shape[-2:]))
+    require_broadcast(u, np.asarray(rtol)[..., None, None], floor[..., None, None])
     kept = np.abs(values) > np.maximum(floor, rtol * np.abs(values).max(-1, initial=0))[..., None]
     return (adjoint_of(vh) * np.where(kept, 1 / values, 0)[..., None, :]) @ adjoint_of(u), kept.sum(-1), values
 
@@ -112,7 +119,7 @@ def lstsq(input: Array, b: Array, rcond: float | None, driver: str | None) -> tu
     is_vector = b.ndim == 1 or b.shape == input.shape[:-1]
     targets = matrices(b[..., None] if is_vector else b)
     inverse, rank, values = _pseudo_inverse(input, None, 0.0 if driver == "gels" else rcond, False)
-    x = inverse @ targets
+    x = multiplied(inverse, targets)
     rows, columns = input.shape[-2:]
     has_residuals = rows > columns and driver != "gelsy" and (driver == "gels" or np.all(rank == columns))
     return (
@@ -135,6 +142,6 @@ def matrix_exp(input: Array) -> Array:
     result = identity = identity_like(a)
     for term in range(_TAYLOR_TERMS, 0, -1):
         result = identity + a @ result / term
-    for done in range(halvings.max(initial=0)):
+    for done in paced(range(halvings.max(initial=0))):
         result = np.where(done < halvings, result @ result, result)
     return result

@@ -6,6 +6,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_broadcast, require_product
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import reduced_axes
 from pte.kernels.reference.promotion import result_type, widen
@@ -32,6 +33,7 @@ def vector_norm(input: Array, ord: float, dim: list[int] | None, keepdim: bool, 
 
 @family.define("aten::dist.out")
 def dist(input: Array, other: Array, p: float) -> Array:
+    require_broadcast(input, other)
     dtype = result_type(input, other)
     return norm(widen(widen(input, dtype) - widen(other, dtype), dtype).reshape(-1), p, 0)
 
@@ -41,9 +43,11 @@ def cdist(x1: Array, x2: Array, p: float, compute_mode: int | None) -> Array:
     if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
         raise InvalidArgument(f"shapes {list(x1.shape)} and {list(x2.shape)} are not rows of the same length")
     first, second = widen(x1), widen(x2)
+    require_product(first, second.swapaxes(-1, -2))
+    require_broadcast(first[..., :1, :], second)
     result = np.empty((*np.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2]), first.dtype)
     # A row at a time: all differences at once would be the result's size times the rows' length.
-    for row in range(x1.shape[-2]):
+    for row in paced(range(x1.shape[-2])):
         result[..., row, :] = norm(first[..., row, None, :] - second, p, -1)
     return result
 

@@ -7,6 +7,7 @@ elimination is done here, a column at a time for all matrices at once. Pivots co
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.kernels.allowance import paced, require_broadcast, require_product
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 from pte.kernels.reference.matrices import (
@@ -25,6 +26,7 @@ family = Family("Linear systems")
 
 def _swap_rows(a: Array, row: int, others: Array) -> None:
     """Exchanges, in each matrix, one row with that matrix's row in `others`."""
+    require_broadcast(a[..., :1, :], others[..., None, None])
     places = others[..., None, None]
     fetched = np.take_along_axis(a, places, -2)
     np.put_along_axis(a, places, a[..., row, None, :].copy(), -2)
@@ -34,7 +36,7 @@ def _swap_rows(a: Array, row: int, others: Array) -> None:
 def _permutation(lu: Array, pivots: Array) -> Array:
     """The matrices P with `A == P @ L @ U`."""
     rows, swaps = identity_like(lu), checked_indices(pivots - 1, lu.shape[-2])
-    for row in range(pivots.shape[-1]):
+    for row in paced(range(pivots.shape[-1])):
         _swap_rows(rows, row, swaps[..., row])
     return transposed(rows)
 
@@ -43,7 +45,7 @@ def _permutation(lu: Array, pivots: Array) -> Array:
 def lu_factor(A: Array, pivot: bool, check_errors: bool) -> tuple[Array, Array, Array]:
     lu = matrices(A)
     swaps = np.empty((*A.shape[:-2], min(A.shape[-2:])), np.intp)
-    for k in range(swaps.shape[-1]):
+    for k in paced(range(swaps.shape[-1])):
         column = lu[..., k:, k]
         swaps[..., k] = k + (np.abs(column.real) + np.abs(column.imag)).argmax(-1) * pivot
         _swap_rows(lu, k, swaps[..., k])
@@ -77,6 +79,7 @@ def lu_solve(LU: Array, pivots: Array, B: Array, left: bool, adjoint: bool) -> A
         return adjoint_of(lu_solve(LU, pivots, adjoint_of(B), True, not adjoint))
     factors, b = matrices(LU, square=True), matrices(B)
     permutation = _permutation(factors, pivots)
+    require_product(permutation, b)
     if adjoint:
         factors = adjoint_of(factors)
         return np.asarray(permutation @ substitute(factors, substitute(factors, b, upper=False), upper=True, unit=True))
@@ -134,7 +137,7 @@ def triangular_solve(input: Array, A: Array, upper: bool, transpose: bool, unitr
 @family.define("aten::linalg_cholesky_ex.L")
 def cholesky_with_info(input: Array, upper: bool, check_errors: bool) -> tuple[Array, Array]:
     lower = np.tril(matrices(adjoint_of(input) if upper else input, square=True))
-    for k in range(input.shape[-1]):
+    for k in paced(range(input.shape[-1])):
         lower[..., k:, k, None] -= lower[..., k:, :k] @ adjoint_of(lower[..., k, None, :k])
         lower[..., k:, k] /= np.sqrt(lower[..., k, k, None].real)
     info = first_failure(~(diagonal_of(lower).real > 0))

@@ -7,6 +7,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axes_of
 from pte.kernels.reference.promotion import widen
@@ -40,4 +41,5 @@ def real_to_complex(input: Array, dim: list[int], normalization: int, onesided: 
 def complex_to_real(input: Array, dim: list[int], normalization: int, last_dim_size: int) -> Array:
     axes = axes_of(dim, input.ndim)
     sizes = [*(input.shape[axis] for axis in axes[:-1]), last_dim_size]
+    require_room(*(last_dim_size if axis in axes[-1:] else size for axis, size in enumerate(input.shape)))
     return _normalized(np.fft.irfftn(widen(input), sizes, axes, norm="forward"), sizes, normalization)

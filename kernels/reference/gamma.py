@@ -8,11 +8,12 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.error_function import erfc
 from pte.kernels.reference.promotion import Operand, promote, widen_to_double, widen_to_float
 
-family = Family("Gamma and zeta functions")
+family = Family("Gamma and zeta functions", broadcasts=True)
 
 # The Bernoulli numbers of even index. After a shift of the argument by _SHIFT, the asymptotic series that
 # they make reach double precision.
@@ -137,14 +138,14 @@ def _leading_factor(a: Array, x: Array) -> Any:
 
 def _lower_series(a: Array, x: Array) -> Any:
     total = np.ones_like(x)
-    for n in _term_numbers(a):
+    for n in paced(_term_numbers(a)):
         total = 1 + total * x / (a + n)
     return _leading_factor(a, x) * total / a
 
 
 def _upper_fraction(a: Array, x: Array) -> Any:
     tail = np.zeros_like(x)
-    for n in _term_numbers(a):
+    for n in paced(_term_numbers(a)):
         tail = n * (a - n) / (x - a + 2 * n + 1 + tail)
     return _leading_factor(a, x) / (x - a + 1 + tail)
 

@@ -8,6 +8,7 @@ import numpy as np
 from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
 from pte.core.record import record
+from pte.kernels.allowance import require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.interpolation import LINEAR, cubic
 from pte.kernels.reference.promotion import widen
@@ -71,7 +72,7 @@ class _Axis:
 @family.define("aten::grid_sampler_2d.out", "aten::_grid_sampler_2d_cpu_fallback.out", "aten::grid_sampler_3d.out")
 def grid_sample(input: Array, grid: Array, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Array:
     rank = input.ndim - 2
-    if grid.ndim != input.ndim or (len(grid), grid.shape[-1]) != (len(input), rank):
+    if rank not in (2, 3) or grid.ndim != input.ndim or (len(grid), grid.shape[-1]) != (len(input), rank):
         raise InvalidArgument(f"a grid of shape {list(grid.shape)} does not fit an input of shape {list(input.shape)}")
     coordinates = np.moveaxis(widen(grid), -1, 0)[::-1]  # The grid lists the innermost axis first.
     axes = [
@@ -81,6 +82,7 @@ def grid_sample(input: Array, grid: Array, interpolation_mode: int, padding_mode
     # Channels go last, so that a pixel is one run of memory; each axis gets a zero at its end.
     pixels = np.pad(np.moveaxis(widen(input), 1, -1), [(0, 0), *[(0, 1)] * rank, (0, 0)])
     images = np.arange(len(input)).reshape(-1, *[1] * rank)
+    require_room(*grid.shape[:-1], input.shape[1])
     result = np.zeros((*grid.shape[:-1], input.shape[1]), pixels.dtype)
     for corner in itertools.product(*axes):
         positions, weights = zip(*corner)

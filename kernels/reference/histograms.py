@@ -7,6 +7,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen
 
@@ -18,6 +19,7 @@ def _limits(values: Array, bins: int, given: Sequence[float] | None, margin: flo
     low, high = given or ((float(values.min()), float(values.max())) if values.size else (0.0, 1.0))
     if bins < 1 or not -math.inf < low <= high < math.inf:
         raise InvalidArgument(f"cannot divide the range [{low}, {high}] into {bins} bins")
+    require_room(bins)
     return (low, high) if low < high else (low - margin, high + margin)
 
 
@@ -49,6 +51,7 @@ def histc(input: Array, bins: int, min: float, max: float) -> Array:
 
 @family.define("aten::_histogramdd_from_bin_tensors.out")
 def histogramdd_with_edges(input: Array, bins: list[Array], weight: Array | None, density: bool) -> Array:
+    require_room(*(edges.size + 1 for edges in bins))
     weights = None if weight is None else weight.reshape(-1)
     counts, _ = np.histogramdd(_points(input), [widen(edges) for edges in bins], density=density, weights=weights)
     return counts
@@ -61,6 +64,7 @@ def histogramdd_edges(
     columns = _points(input).T
     if len(bins) != len(columns):
         raise InvalidArgument(f"points with {len(columns)} coordinates need as many bin counts, got {list(bins)}")
+    require_room(sum(bins))
     return [_even_edges(column, bins[i], range and range[2 * i : 2 * i + 2]) for i, column in enumerate(columns)]
 
 
@@ -85,4 +89,5 @@ def histogram(
 def bincount(input: Array, weights: Array | None, minlength: int) -> Array:
     if input.size and input.min() < 0:
         raise InvalidArgument(f"only non-negative integers can be counted, got {input.min()}")
+    require_room(max(input.max(initial=0), minlength))
     return np.bincount(input.astype(np.intp), weights, minlength)

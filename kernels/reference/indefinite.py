@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.kernels.allowance import paced, require_product
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 from pte.kernels.reference.matrices import matrices, require_success
@@ -80,7 +81,7 @@ def _solve(factors: Array, pivots: Array, x: Array, hermitian: bool) -> None:
 def ldl_factor(input: Array, hermitian: bool, check_errors: bool) -> tuple[Array, Array, Array]:
     factors = matrices(input, square=True)
     pivots, info = np.empty(input.shape[:-1], np.int32), np.empty(input.shape[:-2], np.int32)
-    for index in np.ndindex(info.shape):
+    for index in paced(np.ndindex(info.shape)):
         factors[index] = _from_lower(factors[index], hermitian)
         info[index] = _factor(factors[index], pivots[index], hermitian)
     if check_errors:
@@ -90,10 +91,11 @@ def ldl_factor(input: Array, hermitian: bool, check_errors: bool) -> tuple[Array
 
 @family.define("aten::linalg_ldl_solve.out")
 def ldl_solve(LD: Array, pivots: Array, B: Array, hermitian: bool) -> Array:
+    require_product(LD, B)
     batch = np.broadcast_shapes(LD.shape[:-2], B.shape[:-2])
     factors = np.broadcast_to(matrices(LD, square=True), (*batch, *LD.shape[-2:]))
     pivots = np.broadcast_to(pivots, factors.shape[:-1])
     x = matrices(np.broadcast_to(B, (*factors.shape[:-1], B.shape[-1])))
-    for index in np.ndindex(batch):
+    for index in paced(np.ndindex(batch)):
         _solve(factors[index], pivots[index], x[index], hermitian)
     return x

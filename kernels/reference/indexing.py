@@ -1,12 +1,14 @@
 """Reading the elements that indices or masks name, and finding indices."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_broadcast, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
 from pte.kernels.reference.promotion import Operand, promote
@@ -30,6 +32,7 @@ def advanced_subscript(shape: Sequence[int], indices: Sequence[Array | None]) ->
         raise InvalidArgument(f"{len(parts)} indices are too many for shape {list(shape)}")
     # Broadcast first: beside an empty index, the others name nothing and so cannot be out of range.
     common = np.broadcast_shapes(*(part.shape for part in parts if part is not None))
+    require_room(*common, *(size for size, part in zip_longest(shape, parts) if part is None))
     return tuple(
         slice(None)
         if part is None
@@ -57,12 +60,14 @@ def index(input: Array, indices: Sequence[Array | None]) -> Any:
 def index_select(input: Array, dim: int, index: Array) -> Array:
     axis = axis_of(dim, input.ndim)
     source = np.atleast_1d(input)
+    require_room(*source.shape[:axis], index.size, *source.shape[axis + 1 :])
     selected = source.take(checked_indices(index.reshape(-1), source.shape[axis]), axis)
     return selected if input.ndim else selected.reshape(())
 
 
 @family.define("aten::embedding.out")
 def embedding(weight: Array, indices: Array, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Any:
+    require_room(indices.size, *weight.shape[1:])
     return weight[checked_indices(indices, len(weight))]
 
 
@@ -82,6 +87,7 @@ def take(input: Array, index: Array) -> Any:
 
 @family.define("aten::masked_select.out")
 def masked_select(input: Array, mask: Array) -> Any:
+    require_broadcast(input, mask)
     input, mask = np.broadcast_arrays(input, mask.astype(np.bool_, copy=False))
     return input[mask]
 
@@ -93,6 +99,7 @@ def nonzero(input: Array) -> Array:
 
 @family.define("aten::nonzero_static.out")
 def nonzero_static(input: Array, size: int, fill_value: int) -> Array:
+    require_room(size, input.ndim)
     result = np.full((size, input.ndim), fill_value, np.int64)
     found = nonzero(input)[:size]
     result[: len(found)] = found
@@ -108,6 +115,7 @@ def searchsorted(
     if sequences.ndim > 1 and sequences.shape[:-1] != wanted.shape[:-1]:
         raise InvalidArgument(f"values of shape {list(wanted.shape)} do not fit sequences of {list(sequences.shape)}")
     if sorter is not None:
+        require_broadcast(sequences, sorter)
         sequences = np.take_along_axis(sequences, checked_indices(sorter, length), -1)
     goes_left = np.greater if right or side == "right" else np.greater_equal
     # Every row is bisected at once, with PyTorch's probes, so that NaN and unsorted rows end where they do there.

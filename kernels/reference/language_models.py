@@ -9,6 +9,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument, NotSupported
+from pte.kernels.allowance import paced, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 from pte.kernels.reference.normalization import softmax
@@ -63,6 +64,9 @@ def _attend(query: Array, key: Array, value: Array, mask: Array | None, causal: 
     """Attention in which the last query is at the position of the last key."""
     batch, count, heads, size = query.shape
     length, key_heads = key.shape[1:3]
+    if value.shape[:3] != key.shape[:3]:
+        raise InvalidArgument(f"values of shape {list(value.shape)} do not fit keys of shape {list(key.shape)}")
+    require_room(batch, heads, count, max(length, value.shape[3]))
     shared = heads // key_heads
     # The query heads that share a key head become rows of one matrix, so keys are never repeated.
     rows = widen(query).swapaxes(1, 2).reshape(batch, key_heads, shared * count, size)
@@ -152,9 +156,13 @@ def channelwise_gated_delta_rule(
     query: Array, key: Array, value: Array, decay: Array, beta: Array, initial_state: Array
 ) -> tuple[Array, Array]:
     """Tensors are [batch, heads, sequence, size], and the state is [batch, heads, key size, value size]."""
+    if not (key.shape == decay.shape == query.shape and query.shape[:3] == value.shape[:3] == beta.shape):
+        raise InvalidArgument("queries, keys, values, decays and betas must agree in batch, heads and sequence")
+    if initial_state.shape != (*query.shape[:2], query.shape[3], value.shape[3]):
+        raise InvalidArgument(f"a state of shape {list(initial_state.shape)} does not fit its keys and values")
     state = widen(initial_state).copy()
     result = np.empty(value.shape, state.dtype)
-    for step in range(query.shape[2]):
+    for step in paced(range(query.shape[2])):
         token = np.s_[:, :, step, None]
         state *= decay[token].swapaxes(2, 3)
         surprise = (value[token] - key[token] @ state) * beta[token][..., None]

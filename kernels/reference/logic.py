@@ -8,7 +8,7 @@ from pte.core.dtypes import Array, cast
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, promote
 
-family = Family("Comparison, logic and bits")
+family = Family("Comparison, logic and bits", broadcasts=True)
 
 
 def _define_binary(function: np.ufunc, name: str, *overloads: str) -> None:

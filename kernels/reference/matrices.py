@@ -4,6 +4,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_product, require_room
 from pte.kernels.reference.reductions import accumulator
 
 
@@ -18,6 +19,11 @@ def transposed(a: Array) -> Array:
     return a.swapaxes(-1, -2)
 
 
+def multiplied(a: Array, b: Array) -> Array:
+    require_product(a, b)
+    return np.asarray(a @ b)
+
+
 def adjoint_of(a: Array) -> Array:
     return transposed(a).conj()
 
@@ -28,6 +34,7 @@ def diagonal_of(a: Array) -> Array:
 
 def identity_like(a: Array) -> Array:
     """An identity for each matrix, with as many rows as it has."""
+    require_room(*a.shape[:-1], a.shape[-2])
     return np.broadcast_to(np.eye(a.shape[-2], dtype=a.dtype), (*a.shape[:-1], a.shape[-2])).copy()
 
 
@@ -46,8 +53,9 @@ def substitute(a: Array, b: Array, *, upper: bool, unit: bool = False) -> Array:
     size = a.shape[-1]
     if b.ndim < 2 or a.shape[-2:] != (b.shape[-2],) * 2:
         raise InvalidArgument(f"right-hand sides of shape {list(b.shape)} do not fit matrices {list(a.shape)}")
+    require_product(a, b)
     x = np.empty((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]), np.result_type(a, b))
-    for i in reversed(range(size)) if upper else range(size):
+    for i in paced(reversed(range(size)) if upper else range(size)):
         row, known = slice(i, i + 1), slice(i + 1, None) if upper else slice(i)
         rest = b[..., row, :] - a[..., row, known] @ x[..., known, :]
         x[..., row, :] = rest if unit else rest / a[..., row, row]

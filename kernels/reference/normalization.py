@@ -6,6 +6,7 @@ import numpy as np
 
 from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_broadcast
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of
 from pte.kernels.reference.promotion import widen
@@ -108,6 +109,7 @@ def batch_norm_inference(
     eps: float,
 ) -> Normalized:
     values, shape = widen(input), _per_channel(input)
+    require_broadcast(running_mean, running_var)
     scale = _scale_and_shift(1 / np.sqrt(widen(running_var) + eps), weight, None, shape[:1])
     shift = _scale_and_shift(-widen(running_mean) * scale, None, bias, shape[:1])
     result = values * scale.reshape(shape)

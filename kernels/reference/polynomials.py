@@ -1,15 +1,19 @@
 """Orthogonal polynomials, each from its three-term recurrence."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.core.errors import NotSupported
+from pte.core.limits import MAX_DEGREE
+from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, promote
 
-family = Family("Orthogonal polynomials")
+family = Family("Orthogonal polynomials", broadcasts=True)
 
 # Takes x, a degree k, and the values for degrees k and k - 1. Gives the value for degree k + 1.
 Recurrence = Callable[[Array, int, Array, Array], Any]
@@ -27,12 +31,16 @@ def _evaluate(x: Array, degree: Array, linear: Callable[[Array], Any], recurrenc
     # A degree that is negative or not finite gives 0.
     result = (degree == 0).astype(x.dtype)
     pending = np.flatnonzero((degree > 0) & np.isfinite(degree))
-    k, current, previous = 1, linear(x[pending]), np.ones_like(x[pending])
-    while pending.size:
+    current, previous = linear(x[pending]), np.ones_like(x[pending])
+    for k in paced(itertools.count(1)):
+        if not pending.size:
+            break
         result[pending] = current
         go_on = (degree[pending] > k) & ~np.isnan(current)
+        if k >= MAX_DEGREE and go_on.any():
+            raise NotSupported(f"a degree is above the limit MAX_DEGREE = {MAX_DEGREE:,}")
         pending, current, previous = pending[go_on], current[go_on], previous[go_on]
-        k, current, previous = k + 1, recurrence(x[pending], k, current, previous), current
+        current, previous = recurrence(x[pending], k, current, previous), current
     return result
 
 

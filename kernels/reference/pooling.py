@@ -12,6 +12,7 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
 from pte.core.record import record
+from pte.kernels.allowance import paced, require_broadcast, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, checked_indices
 from pte.kernels.reference.promotion import widen
@@ -40,6 +41,7 @@ def _spatial(input: Array, rank: int) -> tuple[int, ...]:
 def _sliding(input: Array, slides: list[Slide], ceil_mode: bool, count_padding: bool = False) -> list[_Windows]:
     axes = []
     for size, slide in zip(_spatial(input, len(slides)), slides):
+        require_room(slide.count(size, ceil_mode), slide.kernel)
         starts = np.arange(slide.count(size, ceil_mode)) * slide.stride - slide.padding
         positions = starts + np.arange(slide.kernel)[:, None] * slide.dilation
         real = (positions >= 0) & (positions < size)
@@ -50,6 +52,7 @@ def _sliding(input: Array, slides: list[Slide], ceil_mode: bool, count_padding: 
 def _adaptive(input: Array, output_size: Sequence[int], rank: int) -> list[_Windows]:
     axes = []
     for size, count in zip(_spatial(input, rank), per_axis("output_size", output_size, rank)):
+        require_room(2 * count + size)
         edges = np.arange(count + 1, dtype=np.int64) * size
         starts, stops = edges[:-1] // count, -(-edges[1:] // count)
         positions = starts + np.arange((stops - starts).max(initial=1))[:, None]
@@ -59,6 +62,7 @@ def _adaptive(input: Array, output_size: Sequence[int], rank: int) -> list[_Wind
 
 def _taps(values: Array, windows: _Windows, axis: int, padding: float) -> Array:
     """`values` with the (negative) axis replaced by two: tap and window."""
+    require_room(values.size // values.shape[axis], windows.positions.size)
     taps = values.take(windows.positions, axis, mode="clip")
     taps[trailing(~windows.real, *[slice(None)] * (-1 - axis))] = padding
     return taps
@@ -83,6 +87,7 @@ def _maxima(input: Array, axes: list[_Windows]) -> Located:
 def _divisors(axes: list[_Windows], override: int | None) -> Array:
     if override == 0:
         raise InvalidArgument("divisor_override must not be 0")
+    require_room(*(len(windows.area) for windows in axes))
     return np.asarray(override or reduce(np.multiply.outer, (windows.area for windows in axes)))
 
 
@@ -96,8 +101,11 @@ def _averages(input: Array, axes: list[_Windows], divisor_override: int | None =
 
 
 def _average_gradient(grad_output: Array, input: Array, axes: list[_Windows], override: int | None = None) -> Array:
-    shares = widen(grad_output) / _divisors(axes, override)
+    divisors = _divisors(axes, override)
+    require_broadcast(grad_output, divisors)
+    shares = widen(grad_output) / divisors
     for axis, windows in enumerate(axes, input.ndim - len(axes)):
+        require_room(*shares.shape[:axis], input.shape[axis] + windows.positions.size, *shares.shape[axis + 1 :])
         spread = np.zeros((*input.shape[: axis + 1], *shares.shape[axis + 1 :]), shares.dtype)
         np.add.at(spread, along(axis, windows.positions[windows.real]), shares.take(windows.real.nonzero()[1], axis))
         shares = spread
@@ -200,9 +208,11 @@ def _define_pools(rank: int) -> None:
         samples = random_samples if len(planes) == 2 else random_samples[0]
         if rank == 2:
             samples = samples[..., ::-1]  # In two dimensions, and not in three, the width's sample comes first.
+        require_room(*planes, *counts)
         values, indices = np.empty((*planes, *counts), input.dtype), np.empty((*planes, *counts), np.int64)
-        for plane in np.ndindex(planes):
+        for plane in paced(np.ndindex(planes)):
             starts = map(_fractional_starts, sizes, kernels, counts, samples[plane])
+            require_room(max(kernel * count for kernel, count in zip(kernels, counts)))
             tables = [first + np.arange(kernel)[:, None] for first, kernel in zip(starts, kernels)]
             axes = [_Windows(table, np.ones(table.shape, bool), np.asarray(len(table))) for table in tables]
             values[plane], indices[plane] = _maxima(input[plane], axes)

@@ -47,7 +47,7 @@ def _define_unary(name: str, function: Callable[[Any], Any]) -> None:
     @family.define(f"executorch_prim::{name}")
     def kernel(a: float) -> Any:
         try:
-            return function(a)
+            return _within_64_bits(function(a))
         except (OverflowError, ValueError):
             raise InvalidArgument(f"{a} has no integer value") from None
 
@@ -56,9 +56,16 @@ def _define_binary(name: str, function: Callable[[Any, Any], Any]) -> None:
     @family.define(f"executorch_prim::{name}")
     def kernel(a: float, b: float) -> Any:
         try:
-            return function(a, b)
+            return _within_64_bits(function(a, b))
         except ZeroDivisionError:
             raise InvalidArgument("division by zero") from None
+
+
+def _within_64_bits(number: Any) -> Any:
+    """Python's integers have no end, so a loop that squares one would soon fill the memory."""
+    if isinstance(number, int) and not -(2**63) <= number < 2**63:
+        raise InvalidArgument("the result does not fit in 64 bits")
+    return number
 
 
 def _truncated_quotient(a: int, b: int) -> int:

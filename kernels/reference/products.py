@@ -4,6 +4,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_product, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axes_of
 from pte.kernels.reference.promotion import Scalar, widen
@@ -17,6 +18,7 @@ def _product(left: Array, right: Array, ranks: tuple[int, int]) -> Array:
     fits = (left.ndim, right.ndim) == ranks and (*left.shape[:batch], left.shape[-1]) == right.shape[: batch + 1]
     if not fits:
         raise InvalidArgument(f"shapes {list(left.shape)} and {list(right.shape)} cannot be multiplied")
+    require_product(left, right)
     return np.asarray(widen(left) @ widen(right))
 
 
@@ -65,7 +67,7 @@ def baddbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar, alpha: Sca
 def addbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar, alpha: Scalar) -> Array:
     products = bmm(batch1, batch2)
     total = _blend(input, products[:1].sum(0, products.dtype), beta, alpha)
-    for product in products[1:]:
+    for product in paced(products[1:]):
         # PyTorch rounds to the result's type after each matrix, which shows in half precision.
         total = _blend(widen(total, input.dtype), product, 1, alpha)
     return total
@@ -76,6 +78,7 @@ def linear(input: Array, weight: Array, bias: Array | None) -> Array:
     if not input.ndim or weight.ndim not in (1, 2) or input.shape[-1] != weight.shape[-1]:
         raise InvalidArgument(f"an input of shape {list(input.shape)} does not fit weights {list(weight.shape)}")
     # One large product, where matmul would make one per leading index.
+    require_room(*input.shape[:-1], *weight.shape[:-1])
     product = np.tensordot(widen(input), widen(weight), (-1, -1))
     return product if bias is None else _blend(bias, product, 1, 1)
 
@@ -97,4 +100,6 @@ def trilinear(
         return [axis for axis in range(rank) if axis not in axes_of(dims, rank)]
 
     terms = [(widen(factor), axes_without(absent)) for factor, absent in ((i1, expand1), (i2, expand2), (i3, expand3))]
+    sizes = [(axis, size) for factor, axes in terms for axis, size in zip(axes, factor.shape)]
+    require_room(*(max(size for other, size in sizes if other == axis) for axis in axes_without(sumdim)))
     return np.asarray(np.einsum(*terms[0], *terms[1], *terms[2], axes_without(sumdim), optimize=True))

@@ -3,10 +3,13 @@
 The schemas' `out_dtype` is called `output_dtype` here: to the operator table the first name means the out's dtype.
 """
 
+import math
+
 import numpy as np
 
 from pte.core.dtypes import Array, numpy_dtype
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_broadcast, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
 from pte.kernels.reference.products import linear, mm
@@ -25,6 +28,7 @@ def dequantize(input: Array, scale: Parameter, zero_point: Parameter | None) -> 
     if zero_point is None:
         values = input.astype(np.float32)
     else:
+        require_broadcast(input, zero_point)
         exact = np.float32 if input.itemsize <= 2 else np.float64
         values = np.asarray(input.astype(exact) - np.asarray(zero_point, exact), np.float32)
     values *= np.asarray(scale, np.float32)
@@ -155,6 +159,7 @@ def add(
     out_quant_min: int,
     out_quant_max: int,
 ) -> Array:
+    require_broadcast(a, b)
     total = np.asarray(dequantize(a, a_scale, a_zero_point) + dequantize(b, b_scale, b_zero_point))
     return _quantize(total, out_scale, out_zero_point, out_quant_min, out_quant_max)
 
@@ -166,6 +171,7 @@ def _dequantize_rows(rows: Array, scales: Array, zero_points: Array | None) -> A
         if parameter.ndim == 1:
             return parameter[:, None]
         width = rows.shape[1]
+        require_room(len(parameter), width, *parameter.shape[2:])
         return parameter.repeat(-(-width // parameter.shape[1]), 1)[:, :width]
 
     return dequantize(rows, per_column(scales), None if zero_points is None else per_column(zero_points))
@@ -191,6 +197,10 @@ def _define_embedding(name: str, bits: int) -> None:
         indices: Array,
     ) -> Array:
         chosen = checked_indices(indices, len(weight)).reshape(-1)
+        widest = max(
+            math.prod(table.shape[1:]) for table in (weight, weight_scales, weight_zero_points) if table is not None
+        )
+        require_room(len(chosen), widest)
         zero_points = None if weight_zero_points is None else weight_zero_points[chosen]
         rows = _dequantize_rows(_unpack(weight[chosen], bits), weight_scales[chosen], zero_points)
         return rows.reshape(*indices.shape, rows.shape[1])

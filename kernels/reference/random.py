@@ -8,6 +8,7 @@ import numpy as np
 from pte.core.dtypes import Array, DType, scalar_type_of
 from pte.core.errors import InvalidArgument
 from pte.core.scalar_type import ScalarType
+from pte.kernels.allowance import paced, require_broadcast, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen
 
@@ -18,12 +19,14 @@ family = Family("Random")
 def rand(size: Sequence[int], *, out_dtype: DType) -> Any:
     # Only as many bits as the type holds, or rounding could give 1.
     bits = 8 if scalar_type_of(out_dtype) is ScalarType.BFLOAT16 else np.finfo(out_dtype).nmant + 1
+    require_room(*size)
     real, imag = np.random.default_rng().integers(2**bits, size=(2, *size)) / 2.0**bits
     return real + 1j * imag if out_dtype.kind == "c" else real
 
 
 @family.define("aten::randn.out", random=True)
 def randn(size: Sequence[int], *, out_dtype: DType) -> Any:
+    require_room(*size)
     real = np.random.default_rng().standard_normal(size)
     return (real + 1j * np.random.default_rng().standard_normal(size)) * 0.5**0.5 if out_dtype.kind == "c" else real
 
@@ -42,6 +45,7 @@ def randn_like(input: Array, memory_format: int | None, *, out_dtype: DType) -> 
 def randint(low: int, high: int, size: Sequence[int]) -> Array:
     if low >= high:
         raise InvalidArgument(f"low must be less than high, got {low} and {high}")
+    require_room(*size)
     return np.random.default_rng().integers(low, high, size)
 
 
@@ -62,6 +66,7 @@ def randint_like_below(input: Array, high: int, memory_format: int | None) -> Ar
 
 @family.define("aten::randperm.out", random=True)
 def randperm(n: int) -> Array:
+    require_room(n)
     return np.random.default_rng().permutation(n)
 
 
@@ -74,6 +79,8 @@ def uniform(input: Array, from_: float, to: float, generator: None) -> Any:
 def normal_of_size(mean: Array | float, std: Array | float, size: Sequence[int], generator: None) -> Any:
     if not np.all(std >= 0):
         raise InvalidArgument("std must not be negative")
+    require_room(*size)
+    require_broadcast(mean, std, np.broadcast_to(0, size))
     return mean + std * np.random.default_rng().standard_normal(size)
 
 
@@ -98,7 +105,8 @@ def multinomial(input: Array, num_samples: int, replacement: bool, generator: No
         raise InvalidArgument("weights must be finite and not negative, and not all zero")
     rng, categories = np.random.default_rng(), weights.shape[1]
     if replacement:
-        drawn = np.array([rng.choice(categories, num_samples, p=row / row.sum()) for row in weights], np.int64)
+        require_room(len(weights), num_samples)
+        drawn = np.array([rng.choice(categories, num_samples, p=row / row.sum()) for row in paced(weights)], np.int64)
     elif num_samples <= categories:
         # A race: each category arrives after an exponential time, at the rate of its weight.
         drawn = np.argsort(rng.standard_exponential(weights.shape) / weights)[:, :num_samples]

@@ -8,6 +8,8 @@ import numpy as np
 
 from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
+from pte.core.limits import require_within
+from pte.kernels.allowance import require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axes_of, axis_of
 from pte.kernels.reference.promotion import Scalar, result_type
@@ -19,6 +21,7 @@ family = Family("Joining, splitting, reordering and padding")
 def cat(tensors: Sequence[Array], dim: int) -> Array:
     if not tensors:
         raise InvalidArgument("there are no tensors to join")
+    require_room(sum(tensor.size for tensor in tensors))
     dtype = result_type(*tensors)
     # A tensor of shape [0] goes with tensors of any shape.
     parts = [cast(tensor, dtype) for tensor in tensors if tensor.shape != (0,)]
@@ -45,12 +48,14 @@ def split(input: Array, split_size: int, dim: int) -> list[Array]:
         return [input]
     if split_size <= 0:
         raise InvalidArgument(f"split_size must be positive, got {split_size}")
+    require_within("MAX_LIST_LENGTH", input.shape[axis] // split_size, "parts")
     return [input[along(axis, slice(start, start + split_size))] for start in range(0, input.shape[axis], split_size)]
 
 
 @family.define("aten::unbind_copy.int_out")
 def unbind(input: Array, dim: int) -> list[Array]:
     axis = axis_of(dim, input.ndim)
+    require_within("MAX_LIST_LENGTH", input.shape[axis], "parts")
     return [input[along(axis, index)] for index in range(input.shape[axis])]
 
 
@@ -58,6 +63,7 @@ def unbind(input: Array, dim: int) -> list[Array]:
 def repeat(input: Array, repeats: Sequence[int]) -> Array:
     if len(repeats) < input.ndim or any(count < 0 for count in repeats):
         raise InvalidArgument(f"shape {list(input.shape)} cannot be repeated {list(repeats)} times")
+    require_room(*input.shape, *repeats)
     return np.tile(input, repeats)
 
 
@@ -65,6 +71,7 @@ def repeat(input: Array, repeats: Sequence[int]) -> Array:
 def repeat_interleave(repeats: Array, output_size: int | None) -> Array:
     if (repeats < 0).any():
         raise InvalidArgument("repeats must not be negative")
+    require_room(repeats.sum(dtype=np.float64))
     total = int(repeats.sum(dtype=np.int64))
     if output_size not in (None, total):
         raise InvalidArgument(f"the repeats add up to {total}, but output_size is {output_size}")
@@ -103,6 +110,7 @@ def constant_pad(input: Array, pad: Sequence[int], value: Scalar) -> Array:
         cut, start = max(-before, 0), max(before, 0)
         kept = max(input.shape[axis] - cut - max(-after, 0), 0)
         source[axis], target[axis] = slice(cut, cut + kept), slice(start, start + kept)
+    require_room(*shape)
     result = np.full(shape, cast(value, input.dtype), input.dtype)
     result[tuple(target)] = input[tuple(source)]
     return result
@@ -136,5 +144,6 @@ def _margins(input: Array, padding: Sequence[int]) -> list[tuple[int, int, int]]
 def _pad_from_inside(input: Array, padding: Sequence[int], source_of: Callable[[Array, int], Array]) -> Array:
     for axis, before, after in _margins(input, padding):
         size = input.shape[axis]
+        require_room(*input.shape[:axis], before + size + after, *input.shape[axis + 1 :])
         input = input.take(source_of(np.arange(-before, size + after), size - 1), axis)
     return input

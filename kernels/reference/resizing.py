@@ -9,6 +9,7 @@ import numpy as np
 from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
 from pte.core.record import record
+from pte.kernels.allowance import paced, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.interpolation import CATMULL_ROM, CUBIC, LANCZOS, LINEAR, Filter
 from pte.kernels.reference.promotion import widen
@@ -46,6 +47,8 @@ def _stretches(input: Array, output_size: Sequence[int], scales: Sequence[Scale]
     """Last axis first, which is the order that 8-bit results depend on."""
     if not input.ndim - 2 == len(output_size) == len(scales) or min(*input.shape[2:], *output_size) < 1:
         raise InvalidArgument(f"an input of shape {list(input.shape)} cannot be resized to {list(output_size)}")
+    # One axis is resized at a time.
+    require_room(*input.shape[:2], *map(max, input.shape[2:], output_size))
     dtype = np.dtype(np.float64 if input.dtype in (np.float64, np.uint8) else np.float32)
     axes = zip(range(2, input.ndim), input.shape[2:], output_size, scales)
     return [_Stretch(*fields, align, dtype) for fields in axes][::-1]
@@ -77,6 +80,7 @@ def _antialiased_taps(filter: Filter, stretch: _Stretch) -> Taps:
     centers, support = stretch.coordinates(0.5), stretch.dtype.type(filter.radius) * spread
     starts = np.maximum((centers - support + 0.5).astype(np.intp), 0)
     stops = np.minimum((centers + support + 0.5).astype(np.intp), stretch.size)
+    require_room((stops - starts).max(), stretch.count)
     positions = starts + np.arange(max((stops - starts).max(), 1))[:, None]
     weights = filter.weight(np.abs((positions.astype(stretch.dtype) - centers + 0.5) / spread)) * (positions < stops)
     totals = weights.sum(0)
@@ -85,7 +89,9 @@ def _antialiased_taps(filter: Filter, stretch: _Stretch) -> Taps:
 
 def _mix(values: Array, taps: Taps, axis: int) -> Array:
     shape = (-1, *[1] * (values.ndim - 1 - axis))
-    return np.asarray(sum(values.take(sources, axis) * weights.reshape(shape) for sources, weights in zip(*taps)))
+    return np.asarray(
+        sum(values.take(sources, axis) * weights.reshape(shape) for sources, weights in paced(zip(*taps)))
+    )
 
 
 def _mix_bytes(values: Array, taps: Taps, axis: int) -> Array:

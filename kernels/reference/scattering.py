@@ -7,6 +7,7 @@ import numpy as np
 
 from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import require_broadcast, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axis_of, checked_indices
 from pte.kernels.reference.indexing import advanced_subscript, subscript_along
@@ -50,6 +51,7 @@ def put(input: Array, index: Array, source: Array, accumulate: bool) -> Array:
 
 @family.define("aten::masked_scatter.out")
 def masked_scatter(input: Array, mask: Array, source: Array) -> Array:
+    require_broadcast(input, mask)
     input, mask = np.broadcast_arrays(input, mask.astype(np.bool_, copy=False))
     count = np.count_nonzero(mask)
     if count > source.size:
@@ -92,6 +94,7 @@ def scatter_reduce(input: Array, dim: int, index: Array, src: Array, reduce: str
 @family.define("aten::index_reduce.out")
 def index_reduce(input: Array, dim: int, index: Array, source: Array, reduce: str, include_self: bool) -> Array:
     axis = axis_of(dim, input.ndim)
+    require_room(*input.shape[:axis], index.size, *input.shape[axis + 1 :])
     subscript = along(axis, checked_indices(index.reshape(-1), np.atleast_1d(input).shape[axis]))
     return _combine(input, subscript, np.atleast_1d(source), reduce, include_self)
 

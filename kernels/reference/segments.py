@@ -4,6 +4,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
 from pte.kernels.reference.distances import norm
@@ -34,6 +35,7 @@ def _reduce_runs(rows: Array, edges: Array, reduce: str, initial: float | None, 
     combine, identity = _REDUCERS[reduce]
     lengths = np.diff(edges)
     filled = lengths > 0
+    require_room(len(lengths), *rows.shape[1:])
     result = np.full((len(lengths), *rows.shape[1:]), identity if initial is None else initial, rows.dtype)
     result[filled] = combine(result[filled], combine.reduceat(rows[: edges[-1]], edges[:-1][filled]))
     if reduce == "mean":
@@ -61,8 +63,9 @@ def segment_reduce(
         offsets = np.insert(lengths.cumsum(-1), 0, 0, -1)
     edges = _checked_offsets(offsets, data.shape[axis])
     empty = np.nan if reduce == "mean" and initial is None else None
+    require_room(*data.shape[:axis], edges.shape[-1], *data.shape[axis + 1 :])
     result = np.empty((*data.shape[:axis], edges.shape[-1] - 1, *data.shape[axis + 1 :]), values.dtype)
-    for outer in np.ndindex(data.shape[:axis]):
+    for outer in paced(np.ndindex(data.shape[:axis])):
         result[outer] = _reduce_runs(values[outer], edges[outer], reduce, initial, empty)
     return result
 
@@ -87,6 +90,7 @@ def embedding_bag(
     if not include_last_offset:
         edges = np.append(edges, len(chosen))
     kept = np.flatnonzero(chosen != padding_idx)
+    require_room(len(kept), *weight.shape[1:])
     rows = widen(weight[chosen[kept]])
     if per_sample_weights is not None:
         rows *= per_sample_weights.reshape(len(chosen), 1)[kept]
@@ -96,6 +100,7 @@ def embedding_bag(
 @family.define("aten::embedding_renorm.out")
 def embedding_renorm(input: Array, indices: Array, max_norm: float, norm_type: float) -> Array:
     chosen = checked_indices(indices, len(input), negative=True).reshape(-1)
+    require_room(len(chosen), *input.shape[1:])
     norms = widen(norm(input[chosen], norm_type, 1, keepdim=True), input.dtype).astype(np.float64)
     result = widen(input).copy()
     result[chosen] *= np.where(norms > max_norm, max_norm / (norms + 1e-7), 1)

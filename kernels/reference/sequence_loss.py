@@ -4,6 +4,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 
@@ -19,7 +20,8 @@ def _log_likelihood(log_probs: Array, labels: Array, blank: int) -> float:
     # Two unreachable states in front make every shift a slice.
     alpha = np.full(len(states) + 2, -np.inf)
     alpha[2] = 0
-    for emissions in log_probs[:, checked_indices(states, log_probs.shape[1])]:
+    require_room(len(log_probs), len(states))
+    for emissions in paced(log_probs[:, checked_indices(states, log_probs.shape[1])]):
         stay_or_step = np.logaddexp(alpha[2:], alpha[1:-1])
         alpha[2:] = np.logaddexp(stay_or_step, np.where(may_skip, alpha[:-2], -np.inf)) + emissions
     return float(np.logaddexp(alpha[-1], alpha[-2]))
@@ -37,7 +39,7 @@ def ctc_loss(
     """The second out serves only the gradient, and the exporter applies `zero_infinity` afterwards."""
     rows = targets if targets.ndim == 2 else np.split(targets, np.cumsum(target_lengths))
     losses = np.empty(log_probs.shape[1])
-    for i in range(len(losses)):
+    for i in paced(range(len(losses))):
         steps, count = int(input_lengths[i]), int(target_lengths[i])
         if not (0 <= steps <= len(log_probs) and 0 <= count <= len(rows[i])):
             raise InvalidArgument(f"sequence {i} does not have {steps} steps and {count} labels")

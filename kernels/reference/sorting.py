@@ -7,6 +7,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of
 from pte.kernels.reference.reductions import drop_axis, require_elements
@@ -47,7 +48,7 @@ def _ranked(
     values, order, rows = (np.moveaxis(array, axis, -1) for array in (values, order, np.atleast_1d(input)))
     near = values[..., max(ranks.start - 1, 0) : ranks.stop + 1]
     ties = (near[..., 1:] == near[..., :-1]) | (np.isnan(near[..., 1:]) & np.isnan(near[..., :-1]))
-    for row in map(tuple, np.argwhere(ties.any(-1))):
+    for row in paced(map(tuple, np.argwhere(ties.any(-1)))):
         order[row][ranks] = break_ties(rows[row])
     return [np.moveaxis(result[..., ranks], -1, axis) for result in (values, order)], axis
 

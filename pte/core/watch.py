@@ -17,7 +17,7 @@ class Watch:
     """Serves one call at a time. The engine calls `check` once `patience[0]` nanoseconds have passed."""
 
     def __init__(self, max_memory: Any = None, max_instructions: Any = None, timeout: Any = None) -> None:
-        self._max_memory = _count("max_memory", max_memory)
+        self.max_memory = _count("max_memory", max_memory)
         self.max_instructions = _count("max_instructions", max_instructions)
         self._timeout = _seconds(timeout)
         self._memory = 0
@@ -59,9 +59,9 @@ class Watch:
     def charge(self, size: int) -> None:
         """Account for bytes before they are allocated. A negative size gives them back."""
         total = self._memory + size
-        if self._max_memory is not None and total > self._max_memory:
+        if self.max_memory is not None and total > self.max_memory:
             raise MemoryAllocationFailed(
-                f"{total:,} bytes are needed, {total - self._max_memory:,} more than max_memory={self._max_memory:,}"
+                f"{total:,} bytes are needed, {total - self.max_memory:,} more than max_memory={self.max_memory:,}"
             )
         self._memory = total
 

@@ -12,9 +12,8 @@ from itertools import accumulate
 from typing import Any
 
 from pte.core.errors import InvalidArgument, InvalidProgram
+from pte.core.limits import MAX_NESTING
 from pte.core.record import record
-
-MAX_DEPTH = 64
 
 
 class Kind(Enum):
@@ -143,8 +142,8 @@ def _expect(pattern: re.Pattern[str], text: str, at: int) -> re.Match[str]:
 
 
 def _check_depth(depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise ValueError(f"containers are nested more than {MAX_DEPTH} deep")
+    if depth > MAX_NESTING:
+        raise ValueError(f"containers are nested deeper than the limit MAX_NESTING = {MAX_NESTING}")
 
 
 def flatten_inputs(spec: Container | str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:

@@ -22,6 +22,7 @@ from itertools import islice, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from pte.core.errors import Error, InvalidProgram
+from pte.core.limits import require_within
 
 _unsigned = struct.Struct("<I").unpack_from
 _signed = struct.Struct("<i").unpack_from
@@ -94,16 +95,18 @@ class _Bytes(Reference):
 
 
 class Vector(Reference):
-    """Read as a tuple."""
+    """Read as a tuple. `limit` names the most items that it may have, and `noun` what they are."""
 
     default = ()
 
-    def __init__(self, item: Scalar | Reference) -> None:
-        self._item = item
+    def __init__(self, item: Scalar | Reference, limit: str = "", noun: str = "items") -> None:
+        self._item, self._limit, self._noun = item, limit, noun
 
     def read(self, buffer: FlatBuffer, places: Sequence[int]) -> list[tuple[Any, ...]]:
         data, item = buffer.data, self._item
         counts = buffer.counts(places, item.size)
+        if self._limit:
+            require_within(self._limit, max(counts, default=0), self._noun)
         buffer.charge(sum(counts) * item.size)
         unpack = {count: struct.Struct(f"<4x{count}{item.code}").unpack_from for count in set(counts)}
         vectors = [unpack[count](data, at) for at, count in zip(places, counts)]

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from pte.core.errors import InvalidProgram
+from pte.core.limits import MAX_ELEMENTS, MAX_EMPTY_EXTENT, MAX_RANK
 from pte.core.scalar_type import ScalarType
-
-MAX_RANK = 16
-_MAX_BYTES = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -33,13 +31,18 @@ def checked_layout(type_number: int, sizes: tuple[int, ...], dim_order: tuple[in
         raise InvalidProgram(
             f"unknown scalar type {type_number}; the file is damaged, or newer than this runtime"
         ) from None
-    if len(sizes) > MAX_RANK:
-        raise InvalidProgram(f"a tensor has rank {len(sizes)}; the most is {MAX_RANK}")
-    if any(size < 0 for size in sizes):
-        raise InvalidProgram(f"sizes {list(sizes)} include a negative one")
-    # An empty tensor has strides too, so its other sizes count.
-    if math.prod(size or 1 for size in sizes) * scalar_type.itemsize > _MAX_BYTES:
-        raise InvalidProgram(f"sizes {list(sizes)} are too large to address")
+    checked_sizes(sizes)
     if sorted(dim_order) != list(range(len(sizes))):
         raise InvalidProgram(f"dim order {list(dim_order[: MAX_RANK + 1])} is not an order of {len(sizes)} axes")
     return TensorLayout(scalar_type, sizes, dim_order)
+
+
+def checked_sizes(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    if len(sizes) > MAX_RANK:
+        raise InvalidProgram(f"a tensor has rank {len(sizes)}; the limit is MAX_RANK = {MAX_RANK}")
+    if min(sizes, default=0) < 0:
+        raise InvalidProgram(f"sizes {list(sizes)} include a negative one")
+    limit, most = ("MAX_EMPTY_EXTENT", MAX_EMPTY_EXTENT) if 0 in sizes else ("MAX_ELEMENTS", MAX_ELEMENTS)
+    if math.prod(filter(None, sizes)) > most:
+        raise InvalidProgram(f"sizes {list(sizes)} are too large; the limit is {limit} = {most:,}")
+    return sizes

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.core.errors import InvalidProgram, NotSupported
+from pte.core.limits import require_within
 from pte.core.scalar_type import ShapeDynamism
 from pte.format.flatbuffer import blame
 from pte.format.layout import checked_layout
@@ -36,6 +37,7 @@ def read_method(method: Any, storage: ProgramStorage) -> MethodRecord:
     """Raises `InvalidProgram`, naming the value or instruction at fault but not the method."""
     # Entry 0 once stood for the constants.
     arena_sizes = method.arena_sizes[1:]
+    require_within("MAX_ARENAS", len(arena_sizes), "arenas")
     if min(arena_sizes, default=0) < 0:
         raise InvalidProgram(f"an arena has the negative size {min(arena_sizes)}")
     values = _values(method.values, arena_sizes, storage)
@@ -171,6 +173,7 @@ def _instructions(
                     joined.append(FreeCall(row.value))
     except InvalidProgram as error:
         raise InvalidProgram(f"instruction {len(joined)}: {error}") from None
+    require_within("MAX_JUMPS", sum(type(instruction) is JumpFalseCall for instruction in joined), "jumps")
     return tuple(joined)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from pte.core.errors import InvalidProgram
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
+from pte.format.layout import checked_sizes
 from pte.format.mps_tables import GRAPH
-from pte.format.payload import PayloadNode, checked_dims, nodes_of, part_of, root_of
+from pte.format.payload import PayloadNode, nodes_of, part_of, root_of
 from pte.format.records import Extent
 from pte.format.storage import pick
 
@@ -79,7 +80,7 @@ def _data(id: int, row: Any, flatbuffer: Extent, segment: Extent | None) -> Exte
 
 
 def _value(id: int, row: Any, data: Extent | None) -> MpsValue:
-    scalar_type, dims = scalar_type_of(row.datatype), checked_dims(row.dims)
+    scalar_type, dims = scalar_type_of(row.datatype), checked_sizes(row.dims)
     if packed := row.datatype == _INT4:
         if len(dims) != 2 or dims[1] % 2:
             raise InvalidProgram(f"value {id} has 4-bit elements, but is not a matrix with rows of whole bytes")

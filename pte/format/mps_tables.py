@@ -26,7 +26,7 @@ def _each(kinds: str, table: Table) -> dict[str, Table]:
     return dict.fromkeys(kinds.split(), table)
 
 
-_LIST = Vector(I32)
+_LIST = Vector(I32, "MAX_LIST_LENGTH")
 _ONE, _TWO, _THREE = map(_integers, ("input output", "input other output", "input second third output"))
 
 _UNARY = Table("Unary", **_ONE)
@@ -102,8 +102,8 @@ _TENSOR = Table(
 GRAPH = Table(
     "Graph",
     version=Unused(STRING),
-    nodes=Vector(_NODE),
-    values=Vector(_TENSOR),
+    nodes=Vector(_NODE, "MAX_INSTRUCTIONS", "nodes"),
+    values=Vector(_TENSOR, "MAX_VALUES", "values"),
     inputs=_LIST,
     outputs=_LIST,
     constants=_LIST,

@@ -1,6 +1,5 @@
 """What the readers of XNNPACK and MPS payloads share."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +7,6 @@ from pte.core.errors import InvalidProgram
 from pte.core.record import record
 from pte.format.flatbuffer import FlatBuffer, Table
 from pte.format.records import Extent
-
-_MAX_RANK = 16
-_MAX_ELEMENTS = 2**48
 
 
 @record(frozen=True)
@@ -41,14 +37,3 @@ def root_of(flatbuffer: Extent, table: Table, *identifiers: bytes) -> Any:
         known = " or ".join(identifier.decode() for identifier in identifiers)
         raise InvalidProgram(f"its identifier is {found!r}, not {known}; it is damaged, or newer than this runtime")
     return FlatBuffer(data, verify=True).root(table)
-
-
-def is_sound_shape(dims: Sequence[int]) -> bool:
-    """Whether NumPy could describe an array of these sizes, even an empty one."""
-    return len(dims) <= _MAX_RANK and min(dims, default=0) >= 0 and math.prod(filter(None, dims)) <= _MAX_ELEMENTS
-
-
-def checked_dims(dims: tuple[int, ...]) -> tuple[int, ...]:
-    if not is_sound_shape(dims):
-        raise InvalidProgram(f"a tensor cannot have the sizes {list(dims[: _MAX_RANK + 1])}")
-    return dims

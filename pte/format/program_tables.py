@@ -19,7 +19,7 @@ from pte.format.flatbuffer import (
     Vector,
 )
 
-_INDICES = Vector(I32)
+_INDICES = Vector(I32, "MAX_LIST_LENGTH")
 
 _TENSOR = Table(
     "Tensor",
@@ -45,9 +45,9 @@ VALUE = Table(
         Double=DOUBLE,
         Tensor=_TENSOR,
         String=Table("String", value=STRING),
-        IntList=Table("IntList", items=Vector(I64)),
-        DoubleList=Table("DoubleList", items=Vector(F64)),
-        BoolList=Table("BoolList", items=Vector(BOOL)),
+        IntList=Table("IntList", items=Vector(I64, "MAX_LIST_LENGTH")),
+        DoubleList=Table("DoubleList", items=Vector(F64, "MAX_LIST_LENGTH")),
+        BoolList=Table("BoolList", items=Vector(BOOL, "MAX_LIST_LENGTH")),
         TensorList=Table("TensorList", items=_INDICES),
         OptionalTensorList=Table("OptionalTensorList", items=_INDICES),
     ),
@@ -68,7 +68,7 @@ _CHAIN = Table(
     "Chain",
     inputs=Unused(_INDICES),
     outputs=Unused(_INDICES),
-    instructions=Vector(_INSTRUCTION),
+    instructions=Vector(_INSTRUCTION, "MAX_INSTRUCTIONS", "instructions"),
     stack_traces=Unused(Vector(Table("StackTrace", frames=Vector(_FRAME)))),
 )
 _DELEGATE = Table(
@@ -82,9 +82,9 @@ METHOD = Table(
     "Method",
     name=STRING,
     containers=Table("Containers", inputs=STRING, outputs=STRING),
-    values=Vector(VALUE),
-    inputs=_INDICES,
-    outputs=_INDICES,
+    values=Vector(VALUE, "MAX_VALUES", "values"),
+    inputs=Vector(I32, "MAX_INPUTS", "inputs"),
+    outputs=Vector(I32, "MAX_OUTPUTS", "outputs"),
     chains=Vector(_CHAIN),
     operators=Vector(Table("Operator", name=STRING, overload=STRING)),
     delegates=Vector(_DELEGATE),
@@ -98,7 +98,7 @@ _INLINE_DATA = Table("InlineData", span=BYTES)
 PROGRAM = Table(
     "Program",
     version=U32,
-    methods=Vector(POSITION),
+    methods=Vector(POSITION, "MAX_METHODS", "methods"),
     inline_constants=Vector(_INLINE_DATA),
     inline_payloads=Vector(_INLINE_DATA),
     segments=Vector(SEGMENT),

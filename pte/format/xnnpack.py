@@ -8,7 +8,8 @@ from pte.core.errors import InvalidExternalData, InvalidProgram
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.format.data_map import NamedDataMap
-from pte.format.payload import PayloadNode, checked_dims, nodes_of, part_of, root_of
+from pte.format.layout import checked_sizes
+from pte.format.payload import PayloadNode, nodes_of, part_of, root_of
 from pte.format.records import Extent
 from pte.format.storage import pick
 from pte.format.xnnpack_tables import GRAPH
@@ -125,7 +126,7 @@ class _Reader:
         scalar_type, scheme = _DATATYPES[tensor.datatype]
         if scheme != (parameters and parameters.kind):
             raise InvalidProgram(f"the quantization of value {tensor.id} does not fit its datatype {tensor.datatype}")
-        dims = checked_dims(tensor.dims)
+        dims = checked_sizes(tensor.dims)
         quantization = self._quantization(tensor, *parameters) if parameters else None
         if tensor.dynamic_datatype and scheme is None:
             quantization = Dynamic(1)

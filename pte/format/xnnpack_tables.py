@@ -34,7 +34,7 @@ def _unsigned(name: str, fields: str) -> Table:
     return Table(name, **dict.fromkeys(fields.split(), U32))
 
 
-_LIST, _FLOATS = Vector(U32), _Floats()
+_LIST, _FLOATS = Vector(U32, "MAX_LIST_LENGTH"), _Floats()
 _ENDS = {"input": U32, "output": U32, "flags": U32}
 
 _TENSOR = Table(
@@ -120,8 +120,8 @@ _NODE = Table(
 GRAPH = Table(
     "Graph",
     version=Unused(STRING),
-    nodes=Vector(_NODE),
-    values=Vector(Table("Value", content=_VALUE)),
+    nodes=Vector(_NODE, "MAX_INSTRUCTIONS", "nodes"),
+    values=Vector(Table("Value", content=_VALUE), "MAX_VALUES", "values"),
     external_count=UNUSED,
     inputs=Unused(_LIST),
     outputs=Unused(_LIST),

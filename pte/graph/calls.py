@@ -1,13 +1,17 @@
 """A method's instructions with each call resolved: its kernel, and which slots it reads and writes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import TypeAlias
 
 from pte.core.errors import InvalidArgument, InvalidProgram, OperatorMissing
+from pte.core.limits import require_within
 from pte.core.record import record, replace
 from pte.format.data_map import NamedDataMap
 from pte.format.records import (
+    BoolList,
     DelegateCall,
+    DoubleList,
     FreeCall,
     IntList,
     JumpFalseCall,
@@ -16,14 +20,23 @@ from pte.format.records import (
     MoveCall,
     TensorList,
     TensorRecord,
+    ValueRecord,
 )
 from pte.graph.payloads import lift_payload
 from pte.graph.subgraph import Subgraph
+from pte.kernels.kinds import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
 from pte.kernels.operator import Operator
 from pte.kernels.table import find_operator
 
 VIEW = "executorch_prim::et_view.default"
 COPY_INDEX = "executorch_prim::et_copy_index.tensor"
+_KINDS: dict[type, str] = {
+    TensorRecord: TENSOR,
+    TensorList: TENSORS,
+    str: TEXT,
+    **dict.fromkeys((bool, int, float), NUMBER),
+    **dict.fromkeys((IntList, DoubleList, BoolList), NUMBERS),
+}
 
 
 @record(frozen=True)
@@ -53,12 +66,21 @@ Resolved: TypeAlias = Call | MoveCall | JumpFalseCall | FreeCall
 def resolve(method: MethodRecord, custom: Mapping[str, Operator], data: NamedDataMap | None) -> list[Resolved]:
     require_operators([method], custom)
     resolved: list[Resolved] = []
+    kinds = list(map(_kind_of, method.values))
+    _require_few_arguments(method)
+    count = len(method.instructions)
+    require_within("MAX_INSTRUCTIONS", count, "instructions")
     for instruction in method.instructions:
         if isinstance(instruction, KernelCall):
-            resolved.append(_kernel_call(method, instruction, custom))
+            resolved.append(call := _kernel_call(method, instruction, custom))
+            _require_kinds(call, kinds)
         elif isinstance(instruction, DelegateCall):
-            resolved.append(_delegate_call(method, instruction, data))
+            resolved.append(call := _delegate_call(method, instruction, data))
+            count += len(call.subgraph.nodes) if call.subgraph else 0
+            require_within("MAX_INSTRUCTIONS", count, "instructions and nodes of payloads")
         else:
+            if isinstance(instruction, MoveCall) and kinds[instruction.source] != kinds[instruction.target]:
+                raise InvalidProgram(f"value {instruction.source} is moved to {instruction.target}, of another kind")
             resolved.append(instruction)
     return resolved
 
@@ -81,6 +103,32 @@ def slots_in(method: MethodRecord, slots: Iterable[int]) -> Iterator[int]:
             yield from (item for item in value.items if item is not None)
         else:
             yield slot
+
+
+def _kind_of(value: ValueRecord) -> str | None:
+    """None for None and for an empty list, which no kernel can mistake for much."""
+    return _KINDS.get(type(value)) if getattr(value, "items", True) else None
+
+
+def _require_few_arguments(method: MethodRecord) -> None:
+    """Instructions may share a long list, and each pass over the method would visit it for each."""
+    lengths = [len(getattr(value, "items", ())) or 1 for value in method.values]
+    slots = chain(method.outputs, *(getattr(instruction, "args", ()) for instruction in method.instructions))
+    require_within("MAX_ARGUMENTS", sum(map(lengths.__getitem__, slots)), "arguments")
+
+
+def _require_kinds(call: Call, kinds: Sequence[str | None]) -> None:
+    """A number or None in the wrong place is left for the kernel to refuse, since `Scalar` and `int?` allow much."""
+    operator = call.operator
+    if call.alias is not None and not kinds[call.alias] == kinds[call.inputs[0]] == TENSOR:
+        raise InvalidProgram(f"{operator.name!r} works in place on a value that is not a tensor")
+    if operator.custom:
+        return
+    for slot, name, allowed in zip(call.inputs, operator.arguments, operator.kinds):
+        if kinds[slot] not in allowed and kinds[slot] not in (NUMBER, None):
+            raise InvalidProgram(f"{operator.name!r} cannot take {kinds[slot]} as its argument {name!r}")
+    if any(kinds[slot] not in (TENSOR, NUMBER, None) for slot in call.outs):
+        raise InvalidProgram(f"{operator.name!r} writes to a value that is neither a tensor nor a number")
 
 
 def _out_variant(name: str) -> Operator | None:

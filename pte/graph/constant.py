@@ -10,6 +10,7 @@ import numpy as np
 
 from pte.core.dtypes import Array, decode, encode, storage_dtype
 from pte.core.layout import strides_of
+from pte.core.limits import require_within
 from pte.core.scalar_type import ScalarType
 from pte.format.records import Extent
 
@@ -17,7 +18,18 @@ from pte.format.records import Extent
 class Constant:
     """Constants with equal recipes are equal, so that a program computes each once for all its methods."""
 
-    __slots__ = ("_hash", "_key", "args", "dim_order", "extent", "function", "recipe_size", "scalar_type", "shape")
+    __slots__ = (
+        "_hash",
+        "_key",
+        "args",
+        "depth",
+        "dim_order",
+        "extent",
+        "function",
+        "recipe_size",
+        "scalar_type",
+        "shape",
+    )
 
     def __init__(
         self,
@@ -30,7 +42,11 @@ class Constant:
     ) -> None:
         self.scalar_type, self.shape, self.dim_order = scalar_type, shape, dim_order
         self.extent, self.function, self.args = extent, function, args
-        self.recipe_size: int = 1 + sum([arg.recipe_size for arg in _constants_in(args)])
+        sources = list(_constants_in(args))
+        self.recipe_size: int = 1 + sum([source.recipe_size for source in sources])
+        # Computing and comparing recipes recurse.
+        self.depth: int = 1 + max([source.depth for source in sources], default=-1)
+        require_within("MAX_RECIPE_DEPTH", self.depth, "operators on one weight")
         self._key: Hashable = (scalar_type, shape, dim_order, extent, function, _key_of(args))
         self._hash = hash(self._key)
 

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from pte.core.limits import MAX_ELEMENTS, MAX_EMPTY_EXTENT
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph import symbolic
@@ -25,9 +26,9 @@ _INTEGER_OPERATORS: dict[str, Callable[..., Dim]] = {
 _INTEGER_TYPES = (ScalarType.INT8, ScalarType.UINT8, ScalarType.INT16, ScalarType.INT32, ScalarType.INT64)
 # Each round fixes every size that it can, so real models settle in two or three.
 _MAX_ROUNDS = 4
-# Past these, a product of sizes or the work of expanding an expression could run away.
-_MAX_ELEMENTS = 2**48
+# Past these, the work of expanding an expression or of finding its range could run away, so a kernel computes it.
 _MAX_TERMS = 32
+_MAX_RANGE = 2**2048
 
 
 def infer_shapes(graph: Graph) -> None:
@@ -102,6 +103,7 @@ class _Inference:
         terms = symbolic.terms_of(result)
         if len(terms) > _MAX_TERMS or any(len(factors) > _MAX_TERMS or abs(c) >= 2**63 for factors, c in terms.items()):
             raise Mismatch
+        checks.require(symbolic.upper(result) - symbolic.lower(result) < _MAX_RANGE)
         self.integers[node.outputs[0]] = result
         return True
 
@@ -178,5 +180,6 @@ def _fitted(checks: Checks, value: Value, shape: Shape) -> Shape:
             )
             size = minimum(size, declared[axis])
         sizes.append(maximum(size, 0))
-    checks.require(math.prod(max(symbolic.upper(size), 1) for size in sizes) <= _MAX_ELEMENTS)
+    bound = list(map(symbolic.upper, sizes))
+    checks.require(math.prod(filter(None, bound)) <= (MAX_EMPTY_EXTENT if 0 in bound else MAX_ELEMENTS))
     return tuple(sizes)

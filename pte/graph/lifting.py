@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,19 @@ from pte.graph.vocabulary import PERMUTE, RESHAPE
 
 
 def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State], named: bool = False) -> Graph:
+    _require_sound_places(state)
     return _Lifter(method, instructions, state).lift(named)
+
+
+def _require_sound_places(state: Sequence[State]) -> None:
+    """State alone keeps the file's address in a graph, whose backends take it for aligned and apart from all else."""
+    planned = [(entry.record.allocation, entry.record) for entry in state if entry.record.nbytes]
+    spans = sorted((at.arena, at.offset, record.nbytes, record.scalar_type.itemsize) for at, record in planned if at)
+    if any(offset % min(itemsize, 8) for _, offset, _, itemsize in spans):
+        raise Unliftable("a state tensor is not aligned")
+    for (arena, offset, size, _), following in pairwise(spans):
+        if (arena, offset + size) > following[:2]:
+            raise Unliftable("two state tensors overlap")
 
 
 class _Lifter:

@@ -91,8 +91,9 @@ def find_state(method: MethodRecord, instructions: Sequence[Resolved]) -> list[S
     for slot in sorted(changed & tensors.keys()):
         if place(slot) in lasting or tensors[slot].data:
             lasting[place(slot)] = slot
+    inputs = set(method.inputs)
     for slot, tensor in tensors.items():
-        if (tensor.name or tensor.data) and (tensor.allocation or not tensor.data) and slot not in method.inputs:
+        if (tensor.name or tensor.data) and (tensor.allocation or not tensor.data) and slot not in inputs:
             lasting[place(slot)] = slot
     return [State(slot, tensors[slot]) for slot in sorted(lasting.values())]
 

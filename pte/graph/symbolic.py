@@ -15,6 +15,8 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar, cast
 
+from pte.core.limits import require_within
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
@@ -88,6 +90,7 @@ class Expr:
 
     @_remembered
     def __mul__(self, other: Dim) -> Dim:
+        require_within("MAX_TERMS", len(self.terms) * len(terms_of(other)), "terms in one size")
         pairs = itertools.product(self.terms.items(), terms_of(other).items())
         return _collect((tuple(sorted(left + right)), a * b) for (left, a), (right, b) in pairs)
 

@@ -106,6 +106,9 @@ class Cell:
         return view
 
     def store(self, result: Any) -> None:
+        if isinstance(result, np.ndarray):
+            # Before it is converted, since a broadcast result takes no memory until then.
+            self.resize(result.shape)
         try:
             stored = encode(result, self.scalar_type)
         except (TypeError, ValueError, OverflowError) as error:

@@ -48,6 +48,7 @@ class Executor:
         # A memoryview reads and writes Python integers in half the time that an array does.
         self._registers = self._frame.registers.data
         self._shapes = {value: [self._reader(size) for size in value.shape] for value in values if value.is_dynamic}
+        self._inputs = set(graph.inputs)
         self._cells = {value: self._cell(value) for value in values}
         self._initial = {scalar: scalar.initial for scalar in seen if isinstance(scalar, Scalar)}
         self._scalars = dict(self._initial)
@@ -126,7 +127,7 @@ class Executor:
         buffer = self._frame.homes.buffer(value)
         if buffer.symbol is None:
             cell.place(self._frame.memory(buffer), value.bound)
-        if value.variable or value in self._graph.inputs:
+        if value.variable or value in self._inputs:
             self._publish(value, value.bound)
         return cell
 
@@ -149,9 +150,9 @@ class Executor:
 
     def _call(self, node: Node) -> None:
         self._frame.watch.check()
-        outs = [self._cells.get(output) for output in node.outputs]
+        outs = [self._cells.get(output, output) for output in node.outputs]
         with np.errstate(all="ignore"):
-            results = call_kernel(node.operator, mapped(self._argument, node.args), outs, node.many)
+            results = call_kernel(node.operator, mapped(self._argument, node.args), outs, node.many, self._frame.watch)
         for output, result in zip(node.outputs, results):
             if isinstance(output, Scalar):
                 self._scalars[output] = result

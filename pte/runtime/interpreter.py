@@ -146,7 +146,7 @@ class Interpreter:
         if call.operator.name == VIEW:
             self._view(call, args, outs)
             return
-        for slot, out, result in zip(call.outs, outs, call_kernel(operator, args, outs, call.many)):
+        for slot, out, result in zip(call.outs, outs, call_kernel(operator, args, outs, call.many, self._watch)):
             if not isinstance(out, Cell):
                 slots[slot] = result
         if call.alias is not None:
@@ -156,7 +156,7 @@ class Interpreter:
         source, view = args[0], outs[0]
         if not (isinstance(source, Cell) and isinstance(view, Cell)):
             raise InvalidProgram(f"{VIEW} takes a tensor")
-        (reshaped,) = invoke(call.operator, [source.array, args[1]], None, 1, many=False)
+        (reshaped,) = invoke(call.operator, [source.array, args[1]], None, outs[:1], many=False)
         view.require_fits(reshaped.shape)
         view.place(source.memory, reshaped.shape)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pte.core.dtypes import decode, numpy_dtype
 from pte.core.errors import Error, InvalidArgument, InvalidProgram
+from pte.core.watch import Watch
 from pte.graph.calls import COPY_INDEX
 from pte.graph.ir import leaves, mapped
 from pte.kernels.invoke import invoke
@@ -14,7 +15,9 @@ from pte.kernels.operator import Operator
 from pte.runtime.cell import Cell
 
 
-def call_kernel(operator: Operator, args: Sequence[Any], outs: Sequence[Any], many: bool) -> Sequence[Any]:
+def call_kernel(
+    operator: Operator, args: Sequence[Any], outs: Sequence[Any], many: bool, watch: Watch
+) -> Sequence[Any]:
     """Store a result in each out that is a cell, and return all the results."""
     if operator.name == COPY_INDEX:
         _make_room_for_row(*args)
@@ -26,7 +29,7 @@ def call_kernel(operator: Operator, args: Sequence[Any], outs: Sequence[Any], ma
     }
     arrays = mapped(lambda arg: (changed[arg] if arg in changed else arg.read()) if type(arg) is Cell else arg, args)
     out_dtype = numpy_dtype(outs[0].scalar_type) if outs and isinstance(outs[0], Cell) else None
-    results = invoke(operator, arrays, out_dtype, len(outs), many)
+    results = invoke(operator, arrays, out_dtype, outs, many, watch)
     if operator.custom and not operator.writes and any(result is None for result in results):
         raise InvalidArgument(f"{operator.name}: the function must return its result, but gave None")
     try:
@@ -36,6 +39,8 @@ def call_kernel(operator: Operator, args: Sequence[Any], outs: Sequence[Any], ma
         for out, result in zip(outs, results):
             if isinstance(out, Cell) and result is not None:
                 out.store(result)
+            elif not (result is None or isinstance(result, bool | int | float) or operator.custom or out is None):
+                raise InvalidProgram(f"it gives {type(result).__name__}, where the program has a number")
     except Error as error:
         raise error.within(operator.name) from None
     return results

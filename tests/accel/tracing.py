@@ -12,6 +12,7 @@ import math
 import os
 import zlib
 from dataclasses import dataclass
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -37,6 +38,7 @@ INTEGERS = ("int64", "int32", "int16", "int8", "uint8")
 # Around the widths of vectors, tiles and panels, at every instruction set.
 TAILS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 15, 16, 17, 19, 25, 31, 32, 33, 47, 49, 63, 64, 65, 70)
 SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0)
+UNBOUNDED = SimpleNamespace(bound=None)
 
 needs_engine = pytest.mark.skipif(not ISAS, reason="the native engine is not built")
 
@@ -221,7 +223,9 @@ class Net:
         slots = mapped(lambda arg: arg.slot if isinstance(arg, Traced) else arg, args)
         dynamic = bound is not None or any(isinstance(arg, Traced) and arg.dynamic for arg in leaves(args))
         with np.errstate(all="ignore"):
-            arrays = invoke(operators()[name], examples, dtype and np.dtype(dtype), outs or 0, outs != 1)
+            arrays = invoke(
+                operators()[name], examples, dtype and np.dtype(dtype), [UNBOUNDED] * (outs or 0), outs != 1
+            )
             arrays = [np.zeros(0, np.float32) if array is None else np.asarray(array) for array in arrays]
             arrays[0] = arrays[0].astype(dtype or arrays[0].dtype)
         results = [

@@ -1,4 +1,4 @@
-"""Changing a flatbuffer without writing it again: what does not fit in place goes into room that was left at its end."""
+"""Changing a flatbuffer without writing it again: what does not fit in place goes into room left at its end."""
 
 import struct
 

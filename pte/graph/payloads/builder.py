@@ -7,7 +7,8 @@ import numpy as np
 
 from pte.core.errors import InvalidProgram
 from pte.core.scalar_type import ScalarType, ShapeDynamism
-from pte.format.payload import PayloadNode, is_sound_shape
+from pte.format.layout import checked_sizes
+from pte.format.payload import PayloadNode
 from pte.format.records import TensorRecord, ValueRecord
 from pte.format.storage import pick
 from pte.graph.checks import Checks, Mismatch
@@ -131,10 +132,10 @@ def _first_type(args: Sequence[Any]) -> ScalarType:
 def _shapes(name: str, args: Sequence[Any]) -> list[Shape]:
     try:
         result = RULES[name](Checks(), *args)
-        shapes = result if isinstance(result, list) else [result]
-        if all(is_sound_shape([size if isinstance(size, int) else 1 for size in shape]) for shape in shapes):
-            return shapes
     except Mismatch:
-        pass
-    sizes = ", ".join(str(list(arg.shape)) for arg in leaves(args) if isinstance(arg, Value))
-    raise Mismatch(f"{name} cannot take its parameters with tensors of sizes {sizes or 'none'}")
+        sizes = ", ".join(str(list(arg.shape)) for arg in leaves(args) if isinstance(arg, Value))
+        raise Mismatch(f"{name} cannot take its parameters with tensors of sizes {sizes or 'none'}") from None
+    shapes = result if isinstance(result, list) else [result]
+    for shape in shapes:
+        checked_sizes(tuple(size if isinstance(size, int) else max(size.upper, 0) for size in shape))
+    return shapes

@@ -11,7 +11,7 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Node, Value, are_float32
 from pte.graph.rewrites.editor import Editor
-from pte.graph.rewrites.folding import MAX_RECIPE_SIZE
+from pte.graph.rewrites.folding import may_combine
 from pte.graph.symbolic import lower
 from pte.graph.vocabulary import CONVOLUTION, LINEAR, PERMUTE, RESHAPE
 
@@ -105,8 +105,8 @@ def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
     if layer is None or input.shape != editor.output.shape or not are_float32(input, operand, editor.output):
         return None
     given = [value for value in (operand, *layer.args[1:3]) if value]
-    sizes = (value.constant.recipe_size if value.constant else MAX_RECIPE_SIZE for value in given)
-    if not are_float32(*given) or sum(sizes) >= MAX_RECIPE_SIZE:
+    constants = [value.constant for value in given if value.constant]
+    if not are_float32(*given) or len(constants) < len(given) or not may_combine(constants):
         return None
     varying = [axis for axis, size in enumerate(operand.shape, input.rank - operand.rank) if size != 1]
     return layer if varying in ([], [_channel_axis(layer)]) else None

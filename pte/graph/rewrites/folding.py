@@ -1,12 +1,14 @@
 """Nodes whose arguments are all constant, as lazy constants."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from pte.core.dtypes import numpy_dtype
 from pte.core.errors import InvalidProgram
+from pte.core.limits import MAX_RECIPE_DEPTH
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value, leaves, mapped
@@ -18,7 +20,11 @@ from pte.kernels.operator import Operator
 # an expanded or widened weight stays as small as the file has it.
 SMALL_BYTES = 1 << 20
 # A recipe is a tree, so one that shares its parts would otherwise take exponential time.
-MAX_RECIPE_SIZE = 256
+_MAX_RECIPE_SIZE = 256
+# What is left of a recipe's depth for packing the weight.
+_SPARE_DEPTH = 32
+# A kernel may loop over an empty tensor's other sizes, and at load no timeout would stop it.
+_SMALL_EXTENT = 1 << 14
 
 
 def folded(node: Node) -> Constant | None:
@@ -30,7 +36,9 @@ def folded(node: Node) -> Constant | None:
     if output.is_dynamic or Expr in map(type, args):
         return None
     constants = [arg.constant for arg in args if isinstance(arg, Value) and arg.constant]
-    if sum(constant.recipe_size for constant in constants) >= MAX_RECIPE_SIZE:
+    if not may_combine(constants):
+        return None
+    if any(0 in constant.shape and math.prod(filter(None, constant.shape)) > _SMALL_EXTENT for constant in constants):
         return None
     nbytes = math.prod(output.bound) * output.scalar_type.itemsize
     is_float_weight = "dequantize" in node.name  # No integer layer took it, so a float one needs it packed.
@@ -41,12 +49,20 @@ def folded(node: Node) -> Constant | None:
     return Constant.computed(output.scalar_type, output.bound, _first_result, *call, *recipe)
 
 
+def may_combine(constants: Sequence[Constant]) -> bool:
+    """Whether a recipe over these is small and shallow enough."""
+    is_shallow = all(constant.depth < MAX_RECIPE_DEPTH - _SPARE_DEPTH for constant in constants)
+    return is_shallow and sum(constant.recipe_size for constant in constants) < _MAX_RECIPE_SIZE
+
+
 def _first_result(
     operator: Operator, scalar_type: ScalarType, shape: tuple[int, ...], outs: int, many: bool, *args: Any
 ) -> Any:
-    result = invoke(operator, args, numpy_dtype(scalar_type), outs, many)[0]
+    result = invoke(operator, args, numpy_dtype(scalar_type), [Value(scalar_type, shape)] * outs, many)[0]
     if result is None:
         return np.zeros(shape)
+    if not isinstance(result, np.ndarray | np.generic | int | float):
+        raise InvalidProgram(f"{operator.name} gives {type(result).__name__}, where the program has a tensor")
     if np.shape(result) != shape:
         raise InvalidProgram(
             f"{operator.name} gives shape {list(np.shape(result))}, where the program has {list(shape)}"

@@ -6,12 +6,19 @@
 #include "../convert.h"
 #include "../walk.h"
 
+enum { PICKS_PER_POLL = 1 << 16 };
+
 static pte_status visit_picks(pte_run *run, const gather_step *s, const walk *w, int copies) {
     int row_has_one_pick = 1;
     for (int i = 0; i < s->indices; i++) row_has_one_pick &= inner_stride(w, i + 2) == 0;
     int64_t count = row_has_one_pick ? w->sizes[w->rank - 1] : 1;
     cursor at = cursor_at(w, 0);
-    for (int64_t done = 0; done < w->elements; done += count, advance(w, &at, count)) {
+    for (int64_t done = 0, polled = 0; done < w->elements; done += count, advance(w, &at, count)) {
+        /* Indices that broadcast can name far more elements than any tensor has. */
+        if (done - polled > PICKS_PER_POLL) {
+            if (pte_poll(run)) return PTE_STOPPED;
+            polled = done;
+        }
         int64_t offset = at.offsets[1];
         for (int i = 0; i < s->indices; i++) {
             int64_t given = integer_at(s->index_data[i], s->index_types[i], at.offsets[i + 2]);
