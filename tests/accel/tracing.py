@@ -249,6 +249,36 @@ class Net:
         slots = [arg.slot if isinstance(arg, Traced) else arg for arg in args]
         return Traced(self._method.call(name, *slots, out=self._method.scalar()), example, True)
 
+    def choose(self, condition, first, second):
+        """`cond` as the exporter writes it. Each branch is a function, and both give tensors of one kind."""
+        method = self._method
+        skip_first = method.jump_false(condition.slot)
+        result = self._moved(first())
+        skip_second = method.jump()
+        method.land(skip_first)
+        self._moved(second(), result)
+        method.land(skip_second)
+        return result
+
+    def repeat(self, count, body, initial):
+        """`body` gives the next carry from the last."""
+        method = self._method
+        carry, turns = self._moved(initial), method.scalar(0)
+        start = method.here
+        self._moved(body(carry), carry)
+        method.call("executorch_prim::add.Scalar", turns, 1, out=turns)
+        method.jump_false(method.call("executorch_prim::eq.Scalar", turns, count, out=method.scalar(False)), start)
+        method.call("executorch_prim::sub.Scalar", turns, turns, out=turns)
+        return carry
+
+    def _moved(self, source, target=None):
+        if target is None:
+            slot = self._method.tensor(source.example.dtype, source.shape, dynamic=source.dynamic)
+            target = Traced(slot, source.example, source.dynamic)
+        self.listing.append(f"{target.slot} = move {source.slot}, in instruction {self._method.here}")
+        self._method.move(source.slot, target.slot)
+        return target
+
     def sizes(self, tensor):
         """As the exporter writes them: read from the tensor if it is dynamic."""
         if not tensor.dynamic:

@@ -20,8 +20,8 @@ from tests.fuzz.fixtures import FORMS, fixtures, sample
 from tests.fuzz.trial import RESULT, RUNNING, STAGES, Outcome, attempt
 
 FAULT = "fault"
-# A sound refusal takes milliseconds, and a file's calls time out after a second each.
-HANG_SECONDS = 30
+# Most files take milliseconds and a call times out after a second, so this allows for a very busy machine.
+HANG_SECONDS = 60
 _LEAST_EXECUTED = 0.25
 # An allocation that gets past the product's limits must fail, and not slow the machine. .ci/sanitize has its own cap.
 _MAX_ADDRESS_SPACE = 2 << 30

@@ -1,7 +1,10 @@
-"""Random graphs of views, native steps, reference steps and state give the reference backend's results."""
+"""Random graphs of views, layers, reference steps, state and jumps give the reference backend's results."""
+
+from functools import partial
 
 import numpy as np
 
+from tests.accel.quantized import Coding, int8_linear, int8_weight
 from tests.accel.tracing import Net, needs_engine, programs
 
 pytestmark = needs_engine
@@ -54,6 +57,33 @@ class Graph:
         convolution = ["convolution", input, net.weight(size, size, 3), None, [1], [1], [1], False, [0], 1]
         self.call(*net.pick(["linear", input, net.weight(size, size), net.weight(size)], convolution))
 
+    def normed_layer(self):
+        self.tensors.append(normed(self.net, convolved(self.net, self.any(), self.size, self.net.weight)))
+
+    def quantized_layer(self):
+        """On bytes that are inputs: those of a computed tensor could round either way."""
+        net = self.net
+        input = Coding.random(net).operand(net, self.cube)
+        weight = partial(int8_weight, net)
+        layer = int8_linear(net, input, self.size) if net.flag() else convolved(net, input, self.size, weight)
+        self.call("add", layer, self.any(), 1)
+
+    def branch(self):
+        condition = self.net.input([1], "bool")
+        self.tensors.append(self.net.choose(condition, self.block, self.block))
+
+    def loop(self):
+        self.tensors.append(self.net.repeat(self.net.number(1, 3), self.block, self.any()))
+
+    def block(self, *carry):
+        """A few moves, whose tensors nothing outside may read."""
+        outer = self.tensors
+        self.tensors = [*outer, *carry]
+        for _ in range(self.net.number(1, 3)):
+            getattr(self, self.net.pick(*MOVES, self.net.pick("branch", "loop", "view")))()
+        result, self.tensors = self.net.call("tanh", self.any()), outer
+        return result
+
     def reference(self):
         self.call(*self.net.pick(["atan", self.any()], ["flip", self.any(), [self.net.axis(3)]]))
 
@@ -74,6 +104,26 @@ class Graph:
 
 
 MOVES = ("view", "copy", "rotate", "broadcast", "native", "layer", "reference", "store", "overwrite", "update")
+MOVES += ("normed_layer", "quantized_layer")
+
+
+def convolved(net, input, channels, weight, stride=1):
+    """Plain or depthwise, with padding that keeps the size."""
+    groups, window, axes = net.pick(1, channels), net.pick(1, 3), input.rank - 2
+    filters, bias = weight(channels, channels // groups, *[window] * axes), net.pick(None, net.weight(channels))
+    return net.call("convolution", input, filters, bias, [stride], [window // 2], [1], False, [0], groups)
+
+
+def normed(net, input):
+    """With what a rewrite folds into the layer before, or a step absorbs."""
+    channels = input.shape[1]
+    variance = net.constant(np.abs(net.elements([channels])) + np.float32(0.5))
+    affine = [net.pick(None, net.weight(channels)) for _ in range(2)]
+    name = "_native_batch_norm_legit_no_training"
+    result = net.call(name, input, *affine, net.weight(channels), variance, 0.1, 1e-5, outs=3)[0]
+    if net.flag():
+        result = net.call("mul", result, net.weight(channels, *[1] * (input.rank - 2)))
+    return net.call("hardtanh", result, -1.0, 2.0) if net.flag() else result
 
 
 @programs(60)
@@ -83,6 +133,39 @@ def test_static_graphs_with_state(net):
         getattr(graph, net.pick(*MOVES))()
     outputs = [net.pick(*graph.tensors) for _ in range(net.number(0, 3))]
     net.check(graph.tensors[-1], *outputs, tolerance=1e-4, all_native=False)
+
+
+@programs(20)
+def test_control_flow_with_state(net):
+    graph = Graph(net)
+    for _ in range(net.number(1, 4)):
+        getattr(graph, net.pick("branch", "loop"))()
+        getattr(graph, net.pick(*MOVES))()
+    net.check(graph.tensors[-1], net.pick(*graph.tensors), tolerance=1e-4, all_native=False)
+
+
+@programs(20)
+def test_convolutional_networks_on_images_of_any_size(net):
+    channels = net.pick(2, 5, 16)
+    shape = [net.size(1, 2), channels, net.size(3, 9, 14), net.size(4, 13)]
+    is_quantized = net.flag()
+    image = Coding.random(net).operand(net, shape) if is_quantized else net.operand(shape)
+    image = convolved(net, image, channels, partial(int8_weight, net) if is_quantized else net.weight)
+
+    def layer(input, stride=1):
+        return normed(net, convolved(net, input, channels, net.weight, stride))
+
+    moves = (
+        lambda: layer(image, net.pick(1, 2)),
+        lambda: net.call("add", layer(layer(image)), image, 1),
+        lambda: net.call("avg_pool2d", image, [3], [net.pick(1, 2)], [1], False, net.flag(), None),
+        lambda: net.call("upsample_nearest2d.vec_out", image, None, [2.0, 1.0]),
+        lambda: net.choose(net.input([1], "bool"), lambda: layer(image), lambda: net.call("neg", image)),
+        lambda: net.repeat(2, lambda carry: net.call("tanh", layer(carry)), image),
+    )
+    for _ in range(net.number(1, 4)):
+        image = net.pick(*moves)()
+    net.check(image, tolerance=1e-4, all_native=False)
 
 
 @programs(30)
