@@ -1,12 +1,8 @@
 """NumPy's files: read with no pickle, and written whole or not at all."""
 
-import os
-import shutil
-import tempfile
 import warnings
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from tokenize import TokenError
 from typing import BinaryIO
 from zipfile import BadZipFile
@@ -15,6 +11,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import AccessFailed, InvalidArgument
+from pte.core.files import replacing, require_writable
 
 SUFFIXES = (".npy", ".npz")
 _NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
@@ -69,29 +66,13 @@ def check_destination(path: str, count: int) -> None:
         raise InvalidArgument(f"the output file must end in .npz or .npy, got {path}")
     if path.endswith(".npy") and count != 1:
         raise InvalidArgument(f"a .npy file holds one array, but there are {count} outputs; use .npz")
-    target = os.path.realpath(path)
-    if not os.path.isdir(os.path.dirname(target)):
-        raise AccessFailed(f"cannot write {path}: its directory does not exist")
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise AccessFailed(f"cannot write {path}: it is not a regular file")
+    require_writable(path)
 
 
 def write_arrays(path: str, arrays: Mapping[str, Array]) -> None:
-    """Replace the file in one step. If anything fails, it stays as it was."""
     check_destination(path, len(arrays))
-    target = Path(os.path.realpath(path))
-    try:
-        with tempfile.TemporaryDirectory(prefix=".pte-", dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            with draft.open("wb") as file:
-                if path.endswith(".npy"):
-                    np.save(file, next(iter(arrays.values())))
-                else:
-                    np.savez(file, **arrays)  # type: ignore[arg-type]
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise AccessFailed(f"cannot write {path}: {error.strerror or error}") from error
+    with replacing(path) as file:
+        if path.endswith(".npy"):
+            np.save(file, next(iter(arrays.values())))
+        else:
+            np.savez(file, **arrays)  # type: ignore[arg-type]

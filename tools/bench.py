@@ -4,7 +4,6 @@ import math
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from time import perf_counter
@@ -15,10 +14,11 @@ from pte.runtime.program import Program
 from pte.tools.call import chosen_method, load_data, load_model
 from pte.tools.inputs import gather_inputs
 from pte.tools.parser import Parser, positive_integer
-from pte.tools.terminal import byte_count, show, show_json
+from pte.tools.progress import progress
+from pte.tools.repeating import milliseconds, repeat
+from pte.tools.terminal import byte_count, memory_text, show, show_json
 
 _SECONDS = 2.0
-_FEWEST_RUNS = 5
 _MOST_RUNS = 10_000
 
 
@@ -65,14 +65,15 @@ def main(argv: list[str]) -> int:
     options = parser.parse_intermixed_args(argv)
 
     method = chosen_method(options)
-    inputs = gather_inputs(method, options.inputs, random=True)
+    inputs = gather_inputs(method, options, random=True)
     start = perf_counter()
     model = load_model(options)
     steps = model.explain(method.name)  # Loads the method, if it is not the default one.
     load_ms = (perf_counter() - start) * 1000
     call = partial(model.execute, method.name, *inputs)
-    first_run_ms = _milliseconds(call)
-    times = _repeat(call, options.runs)
+    with progress("measuring"):
+        first_run_ms = milliseconds(call)
+        times = repeat(call, options.runs, _SECONDS, _MOST_RUNS)
     peak_rss = _peak_rss()
     memory = Program.load(options.file).memory_requirements(
         method.name, named_data_map=load_data(options.data), backend=options.backend, threads=options.threads
@@ -96,20 +97,6 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _milliseconds(call: Callable[[], object]) -> float:
-    start = perf_counter()
-    call()
-    return (perf_counter() - start) * 1000
-
-
-def _repeat(call: Callable[[], object], runs: int | None) -> list[float]:
-    times = [_milliseconds(call) for _ in range(runs or _FEWEST_RUNS)]
-    end = perf_counter() + _SECONDS - sum(times) / 1000
-    while runs is None and len(times) < _MOST_RUNS and perf_counter() < end:
-        times.append(_milliseconds(call))
-    return times
-
-
 def _peak_rss() -> int | None:
     try:
         import resource
@@ -120,7 +107,6 @@ def _peak_rss() -> int | None:
 
 def _show(measured: Measurements) -> None:
     latency, memory = measured.latency_ms, measured.memory_bytes
-    sizes = {"planned": sum(memory.planned), "method": memory.method, "temp": memory.temp, "weights": memory.weights}
     show(
         f"method     {measured.method} of {measured.file}",
         f"steps      {', '.join(f'{count} {backend}' for backend, count in measured.steps.items()) or 'none'}",
@@ -129,7 +115,7 @@ def _show(measured: Measurements) -> None:
         f"first run  {measured.first_run_ms:,.3f} ms",
         f"latency    median {latency.median:,.3f} ms, min {latency.min:,.3f} ms, p90 {latency.p90:,.3f} ms"
         f" ({measured.runs:,} runs)",
-        f"memory     {', '.join(f'{name} {byte_count(size)}' for name, size in sizes.items())}",
+        f"memory     {memory_text(memory)}",
     )
     if measured.peak_rss_bytes is not None:
         show(f"peak RSS   {byte_count(measured.peak_rss_bytes)}")

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from pte.core.errors import Error, InvalidExternalData, InvalidProgram, NotSupported
+from pte.core.errors import InvalidProgram, NotSupported
 from pte.format.bundled import is_bundled
 from pte.format.loaders import BufferDataLoader, MmapDataLoader
 from pte.format.program import ProgramVerification
 from pte.runtime.program import Program
+from pte.tools.assessment import assess, verdict
 from pte.tools.call import load_data
 from pte.tools.check import FAILED, PASSED, STANDARD_INPUT, Finding, read_bytes
-from pte.tools.terminal import byte_count, describe, message_of
+from pte.tools.progress import progress
+from pte.tools.terminal import describe
 
 
 class Examiner:
@@ -36,21 +38,11 @@ class Examiner:
         finding.status = PASSED
         finding.lines.append("  verified")
         for method in map(program.get_method_name, range(program.num_methods)):
-            status, detail = self._try(program, method)
-            methods.append({"name": method, "status": status, "detail": detail})
-            finding.lines.append(f"  {method}: {status.lower().replace('_', ' ')}: {detail}")
-            if status == "CANNOT_RUN":
+            with progress("checking"):
+                found = assess(program._file, method, self._data)
+            methods.append({"name": method, "status": found.status, "detail": found.detail})
+            finding.lines.append(f"  {method}: {verdict(found.status, found.detail)}")
+            if found.status == "CANNOT_RUN":
                 finding.status = FAILED
         finding.document |= {"verified": True, "error": None, "methods": methods}
         return finding
-
-    def _try(self, program: Program, method: str) -> tuple[str, str]:
-        try:
-            needs = program.memory_requirements(method, named_data_map=self._data)
-        except Error as error:
-            reason = message_of(error).removeprefix(f"{method}: ")
-            if isinstance(error, InvalidExternalData) and self._data is None:
-                return "NEEDS_DATA", reason
-            return "CANNOT_RUN", f"{type(error).__name__}: {reason}"
-        total = sum(needs.planned) + needs.method + needs.temp + needs.weights
-        return "CAN_RUN", f"allocates {byte_count(total)}"

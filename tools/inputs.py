@@ -1,7 +1,8 @@
-"""A method's inputs from the command line: files of arrays, values written out, or random numbers."""
+"""A method's inputs from the command line: files of arrays, images, values written out, or random numbers."""
 
 import json
 import math
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +10,20 @@ import numpy as np
 
 from pte.core.dtypes import Array, cast, numpy_dtype
 from pte.core.errors import InvalidArgument, MemoryAllocationFailed
+from pte.core.record import replace
 from pte.format.containers import keyword_positions
 from pte.format.records import MethodRecord, TensorRecord, ValueRecord
+from pte.runtime.arguments import TensorSpec
+from pte.tools import images
 from pte.tools.array_files import SUFFIXES, read_arrays
 
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def gather_inputs(method: MethodRecord, arguments: Sequence[str], *, random: bool) -> list[Any]:
+def gather_inputs(method: MethodRecord, options: Namespace, *, random: bool) -> list[Any]:
     """The flat inputs. An array named as one of the method's keywords goes there; the rest go in order."""
     slots = [method.values[index] for index in method.inputs]
-    given = [item for argument in arguments for item in _expand(argument)]
+    given = [item for argument in options.inputs for item in _expand(argument)]
     if len(given) > len(slots) or (len(given) < len(slots) and not random):
         takes = f"{len(slots)} input{'s' * (len(slots) != 1)} ({', '.join(map(_describe, slots)) or 'none'})"
         advice = "--random makes up the rest" if len(given) < len(slots) else "FILE.npz:NAME picks one array of a file"
@@ -35,11 +39,40 @@ def gather_inputs(method: MethodRecord, arguments: Sequence[str], *, random: boo
             raise InvalidArgument(f"{method.name}: two arrays are named {name!r}")
     placed |= zip([index for index in range(len(slots)) if index not in placed], in_order)
 
-    generator = np.random.default_rng(0)
+    free = [index for index in range(len(slots)) if index not in placed or _is_image(placed[index])]
+    slots, generator = _resized(method.name, slots, free, options.shape), np.random.default_rng(0)
     return [
-        _convert(placed[index], slot, f"{method.name}: input {index}") if index in placed else _random(slot, generator)
-        for index, slot in enumerate(slots)
+        _convert(placed[at], slot, f"{method.name}: input {at}", options) if at in placed else _random(slot, generator)
+        for at, slot in enumerate(slots)
     ]
+
+
+def _resized(
+    name: str, slots: list[ValueRecord], free: list[int], shapes: Sequence[tuple[int | None, tuple[int, ...]]]
+) -> list[ValueRecord]:
+    """Shapes that name no input go to the `free` dynamic ones in order, and on to any other with the same bounds."""
+    tensors = {index: slot for index, slot in enumerate(slots) if isinstance(slot, TensorRecord) and index in free}
+    chosen = {index: sizes for index, sizes in shapes if index is not None}
+    waiting = [index for index, slot in tensors.items() if slot.dynamism and index not in chosen]
+    unnamed = [sizes for index, sizes in shapes if index is None]
+    if len(unnamed) > len(waiting) or not chosen.keys() <= tensors.keys():
+        dynamic = ", ".join(f"{index}: {_describe(slot)}" for index, slot in tensors.items() if slot.dynamism)
+        raise InvalidArgument(
+            f"--shape is for a dynamic input that is random or an image; {name} has {dynamic or 'none'}"
+        )
+    by_bounds = {tensors[index].sizes: sizes for index, sizes in zip(waiting, unnamed)}
+    chosen |= {index: by_bounds[tensors[index].sizes] for index in waiting if tensors[index].sizes in by_bounds}
+    chosen |= zip(waiting, unnamed)
+    for index, sizes in chosen.items():
+        if not TensorSpec.of("", tensors[index]).admits(sizes):
+            raise InvalidArgument(
+                f"{name}: input {index} is {_describe(tensors[index])}, but --shape gives {list(sizes)}"
+            )
+    return [replace(tensors[at], sizes=chosen[at]) if at in chosen else slot for at, slot in enumerate(slots)]
+
+
+def _is_image(given: Array | str) -> bool:
+    return isinstance(given, str) and given.lower().endswith(images.SUFFIXES)
 
 
 def _expand(argument: str) -> list[tuple[str, Array | str]]:
@@ -50,11 +83,16 @@ def _expand(argument: str) -> list[tuple[str, Array | str]]:
     return list(read_arrays(f"{stem}.npz", name).items()) if separator else [("", argument)]
 
 
-def _convert(given: Array | str, slot: ValueRecord, place: str) -> Any:
+def _convert(given: Array | str, slot: ValueRecord, place: str, options: Namespace) -> Any:
     if not isinstance(given, str):
         return given if isinstance(slot, TensorRecord) or given.size != 1 else given.item()
     if isinstance(slot, str):
         return given
+    if _is_image(given) and isinstance(slot, TensorRecord):
+        try:
+            return images.read_image(given, slot.scalar_type, slot.sizes, options.mean, options.std)
+        except InvalidArgument as error:
+            raise error.within(place) from None
     try:
         value = _WORDS[given.lower()] if given.lower() in _WORDS else json.loads(given)
         if isinstance(slot, TensorRecord):

@@ -10,8 +10,11 @@ from pte.tools.terminal import UsageError, report, show
 # Each is a module here with `main(argv) -> int`, imported only when it is asked for.
 COMMANDS = {
     "check": "say whether files are programs that this runtime reads",
+    "inspect": "show a program's methods, operators, delegates and memory",
     "run": "run a method and print or save its outputs",
     "bench": "measure load time, latency and memory",
+    "profile": "time each step and each operator",
+    "verify": "compare a backend with the reference kernels, or a bundle with its cases",
     "generate": "stream text from a language model",
     "doctor": "show the installation, the engine and the backends",
 }

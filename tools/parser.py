@@ -1,6 +1,7 @@
 """Command lines: a parser whose errors are one line, and the options that several commands share."""
 
 import argparse
+import math
 import re
 from typing import NoReturn
 
@@ -37,9 +38,21 @@ class Parser(argparse.ArgumentParser):
             nargs="*",
             default=[],
             metavar="INPUT",
-            help="a .npy file, a .npz file (all its arrays, or FILE.npz:NAME for one), or a value: 3, true, [1,2]",
+            help="a .npy or .npz file (FILE.npz:NAME for one array), an image, or a value: 3, true, [1,2]",
         )
         self.add_argument("--method", metavar="NAME", help="default: forward, or the only method")
+        self.add_argument(
+            "--shape",
+            action="append",
+            default=[],
+            type=_shape,
+            metavar="[N=]SIZES",
+            help="of a random input or an image that is dynamic, such as 1,32; N says which input; may be repeated",
+        )
+        for name, default in (("mean", "0.485,0.456,0.406"), ("std", "0.229,0.224,0.225")):
+            self.add_argument(
+                f"--{name}", type=_numbers, default=(), metavar="R,G,B", help=f"of an image; default: {default}"
+            )
         self.add_load_options()
 
     def add_load_options(self) -> None:
@@ -52,3 +65,28 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
     return int(text)
+
+
+def positive_number(text: str) -> float:
+    (number, *more) = _numbers(text)
+    if more or number <= 0:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, got {text!r}")
+    return number
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = (math.nan,)
+    if not all(map(math.isfinite, numbers)):
+        raise argparse.ArgumentTypeError(f"expected numbers such as 0.5 or 0.5,0.4,0.3, got {text!r}")
+    return numbers
+
+
+def _shape(text: str) -> tuple[int | None, tuple[int, ...]]:
+    """The input that it names, if it does, and the sizes."""
+    found = re.fullmatch(r"(?:(\d{1,9})=)?[\[(]?(\d{1,18}(?:[,x]\d{1,18})*),?[\])]?", text.replace(" ", ""))
+    if not found:
+        raise argparse.ArgumentTypeError(f"expected sizes such as 1,3,224,224 or 0=1x32, got {text!r}")
+    return int(found[1]) if found[1] else None, tuple(map(int, re.split("[,x]", found[2])))

@@ -8,8 +8,10 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.tools.array_files import check_destination, write_arrays
 from pte.tools.call import chosen_method, load_model
+from pte.tools.classes import read_labels, top_classes
 from pte.tools.inputs import gather_inputs
-from pte.tools.parser import Parser
+from pte.tools.parser import Parser, positive_integer
+from pte.tools.progress import progress
 from pte.tools.terminal import show
 
 _MOST_SHOWN = 32
@@ -20,20 +22,31 @@ def main(argv: list[str]) -> int:
         "run",
         "Run a method once and print a summary of each output.",
         "pte run model.pte pixels.npy -o logits.npz",
-        "pte run model.pte --random --method encode",
+        "pte run model.pte --random --method encode --shape 1,32",
+        "pte run classifier.pte photo.jpg --top 5 --labels labels.txt",
     )
     parser.add_call_options()
     parser.add_argument("--random", action="store_true", help="make up the inputs that are not given")
     parser.add_argument("-o", "--output", metavar="OUT.npz", help="save as out_0, out_1, ...; OUT.npy for one output")
+    parser.add_argument(
+        "--top", type=positive_integer, metavar="N", help="print the likeliest classes of the first output"
+    )
+    parser.add_argument("--labels", metavar="FILE", help="their names, a line each or as JSON; implies --top 5")
     options = parser.parse_intermixed_args(argv)
 
     method = chosen_method(options)
     if options.output is not None:
         check_destination(options.output, len(method.outputs))
-    inputs = gather_inputs(method, options.inputs, random=options.random)
-    outputs = dict(_named("out", load_model(options).execute(method.name, *inputs)))
+    inputs = gather_inputs(method, options, random=options.random)
+    labels = {} if options.labels is None else read_labels(options.labels)
+    model = load_model(options)
+    with progress("running"):
+        outputs = dict(_named("out", model.execute(method.name, *inputs)))
     if options.output is not None:
         write_arrays(options.output, {name: np.asarray(value) for name, value in outputs.items() if value is not None})
+    if options.top or options.labels is not None:
+        show(*top_classes(next(iter(outputs.values()), None), options.top or 5, labels))
+        return 0
     for name, value in outputs.items():
         show(f"{name}: {_summary(value) if isinstance(value, np.ndarray) else repr(value)}")
     return 0

@@ -4,6 +4,10 @@ import sys
 
 from pte.core.errors import Error, InvalidArgument
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pte.memory import MemoryRequirements
+
 # Control characters but for tab and newline, and the marks that reverse the direction of text. Prose keeps its
 # other unprintable characters: joiners and odd spaces are part of many scripts.
 _CONTROLS = (*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
@@ -17,7 +21,7 @@ class UsageError(InvalidArgument):
 
 def show(*lines: str) -> None:
     for line in lines:
-        print(_printable(line, sys.stdout.encoding))
+        print(printable(line, sys.stdout.encoding))
 
 
 def show_prose(text: str) -> None:
@@ -41,7 +45,7 @@ def message_of(error: Error) -> str:
 
 
 def report(error: Error) -> None:
-    print(_printable(describe(error), sys.stderr.encoding), file=sys.stderr)
+    print(printable(describe(error), sys.stderr.encoding), file=sys.stderr)
 
 
 def byte_count(count: int) -> str:
@@ -51,7 +55,23 @@ def byte_count(count: int) -> str:
     return f"{count} bytes"
 
 
-def _printable(text: str, encoding: str | None) -> str:
+def memory_text(memory: "MemoryRequirements") -> str:
+    sizes = {"planned": sum(memory.planned), "method": memory.method, "temp": memory.temp, "weights": memory.weights}
+    return ", ".join(f"{name} {byte_count(size)}" for name, size in sizes.items())
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def columns(rows: list[list[str]], numeric: int) -> list[str]:
+    """Aligned lines. The first `numeric` columns hold numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    aligned = ([f"{cell:{'<>'[at < numeric]}{widths[at]}}" for at, cell in enumerate(row)] for row in rows)
+    return ["  ".join(cells).rstrip() for cells in aligned]
+
+
+def printable(text: str, encoding: str | None) -> str:
     escaped = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
     return _encodable(escaped, encoding)
 

@@ -78,6 +78,7 @@ class Assembler:
                 tuple(name for node in step.nodes for name in node.origins),
                 tuple(self.merged.get(buffer, buffer) for _, buffer in step.addresses),
                 step.nodes,
+                tuple((value, view.buffer) for value, view in step.results),
             )
             for step in self._steps
         ]

@@ -73,6 +73,8 @@ class Builder:
                 self._uncredited = ()
         if self._uncredited and self.steps:
             self.steps.credit(self._uncredited)
+        # These refer back to the builder, which would keep the whole graph until the next search for cycles.
+        self._deferred.clear()
         return self.steps
 
     @property

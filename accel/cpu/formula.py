@@ -43,16 +43,7 @@ def evaluate(builder: Builder, formula: Formula, compute: ScalarType, shape: Sha
     out = builder.allocate(shape, scalar_type, order)
     tensors = [view.permuted(order) for view in (out, *views)]
     program: list[list[Any]] = []
-
-    def slot_of(operand: View | Formula) -> int:
-        """The views come first, then each instruction's result."""
-        if isinstance(operand, View):
-            return sources.index(operand)
-        slots = [slot_of(inner) for inner in operand.operands]
-        program.append([enumeration("function")[operand.function], float(operand.alpha), float(operand.beta), *slots])
-        return len(sources) + len(program) - 1
-
-    slot_of(formula)
+    _slot_of(formula, sources, program)
     builder.emit(
         "elementwise",
         compute_type=type_code(compute),
@@ -66,6 +57,15 @@ def evaluate(builder: Builder, formula: Formula, compute: ScalarType, shape: Sha
         program=program,
     )
     return out
+
+
+def _slot_of(operand: View | Formula, sources: list[View], program: list[list[Any]]) -> int:
+    """Appends the instructions that give the operand. The views' slots come first, then each instruction's."""
+    if isinstance(operand, View):
+        return sources.index(operand)
+    slots = [_slot_of(inner, sources, program) for inner in operand.operands]
+    program.append([enumeration("function")[operand.function], float(operand.alpha), float(operand.beta), *slots])
+    return len(sources) + len(program) - 1
 
 
 def converted(builder: Builder, view: View, scalar_type: ScalarType) -> View:

@@ -10,7 +10,7 @@ DELEGATES = ("mpsgraph", "nnapi")
 
 def library_path(name: str) -> str | None:
     """`PTE_MPSGRAPH_LIBRARY` and `PTE_NNAPI_LIBRARY` take the place of the system's. None where there is neither."""
-    if chosen := os.environ.get(f"PTE_{name.upper()}_LIBRARY"):
+    if chosen := _chosen_path(name):
         return chosen
     if name == "nnapi":
         return "libneuralnetworks.so"
@@ -18,10 +18,19 @@ def library_path(name: str) -> str | None:
     return framework if sys.platform in ("darwin", "ios") else None
 
 
+def is_expected(name: str) -> bool:
+    """Whether the library is here, or was named. `explain` says nothing of one that is neither."""
+    return bool(_chosen_path(name)) or not absence(name)
+
+
 def absence(name: str) -> str | None:
     """Why the library does not load, or None if it does."""
     path = library_path(name)
     return "it needs macOS or iOS" if path is None else _load_failure(path)
+
+
+def _chosen_path(name: str) -> str | None:
+    return os.environ.get(f"PTE_{name.upper()}_LIBRARY")
 
 
 @cache

@@ -102,11 +102,15 @@ class Frame:
 
 @record(frozen=True)
 class Work:
-    """One step of a compiled region: the file's operators that it does, the buffers that it touches, and its nodes."""
+    """One step of a compiled region: the file's operators that it does, the buffers that it touches, and its nodes.
+
+    `results` says in which buffer it leaves a value that has no home.
+    """
 
     operators: tuple[str, ...]
     buffers: tuple[Buffer, ...]
     nodes: tuple[Node, ...]
+    results: tuple[tuple[Value, Buffer], ...] = ()
 
 
 @record(frozen=True)

@@ -43,6 +43,10 @@ class TensorSpec:
             raise self._mismatch(array, f"; convert it with .astype('{numpy_dtype(self.scalar_type)}')")
         return encode(array.astype(numpy_dtype(self.scalar_type)), self.scalar_type)
 
+    def admits(self, shape: tuple[int, ...]) -> bool:
+        fits = (size == most if fixed else size <= most for size, most, fixed in zip(shape, self.sizes, self.fixed))
+        return len(shape) == len(self.sizes) and all(fits)
+
     def _as_array(self, value: Any) -> Array:
         if isinstance(value, EValue):
             value = value.value

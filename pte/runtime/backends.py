@@ -3,7 +3,7 @@
 from numbers import Integral
 
 from pte.accel.cpu import CpuBackend
-from pte.accel.delegation.libraries import DELEGATES, absence
+from pte.accel.delegation.libraries import DELEGATES, absence, is_expected
 from pte.core.errors import InvalidArgument, NotSupported
 from pte.core.record import record
 from pte.graph.backend import Backend
@@ -62,5 +62,5 @@ def choose_backends(name: str, threads: int | None, low_memory: bool) -> Choice 
     cpu = (
         CpuBackend(status.isa, int(threads or native.default_threads()), bool(low_memory)) if status.available else None
     )
-    delegates = tuple(delegate for delegate in DELEGATES if name in ("auto", delegate) and not absence(delegate))
+    delegates = tuple(delegate for delegate in DELEGATES if name in ("auto", delegate) and is_expected(delegate))
     return Choice(cpu, "" if cpu else f"there is no native engine: {status.reason}", delegates, name in DELEGATES)

@@ -57,14 +57,14 @@ class Schedule:
         self.temp_bytes = 0
         for value in _unplanned_inputs(listing.record, graph) if listing else graph.inputs:
             self.homes.buffer(value).symbol = symbolic.symbol().atom
-        work: list[list[Work]] = []
+        self.work: list[list[Work]] = []
         for parts in partition(graph, choice.backends_for(graph), choice.shortfall):
             self.blocks.append([])
-            work.append([item for part in parts for item in self._compile(part)])
+            self.work.append([item for part in parts for item in self._compile(part)])
         state = listing.state if listing else ()
         fixed = {self.homes.buffer(value): entry.record.allocation for entry, value in zip(state, graph.state)}
         arena_sizes = _own_arena_sizes(listing.record, state) if listing else ()
-        self.placement: Placement = place(graph, self.homes, work, arena_sizes, fixed)
+        self.placement: Placement = place(graph, self.homes, self.work, arena_sizes, fixed)
         self.method_bytes = self.placement.overflow
         self.weights = self.placement.constants
 

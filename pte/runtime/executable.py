@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # What a step that does anything else gets for nothing.
 _FREE = {
+    "StaticTranspose",
+    "StaticReshape",
     "et_view",
     "sym_size",
     *(f"{name}_copy" for name in ("view", "permute", "alias", "squeeze", "unsqueeze", "expand")),

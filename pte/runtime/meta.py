@@ -55,7 +55,7 @@ class MethodMeta:
         return len(self._method.inputs)
 
     def input_tag(self, index: int) -> Tag:
-        return _tag_of(self._value(self._method.inputs, index, "input"))
+        return tag_of(self._value(self._method.inputs, index, "input"))
 
     def input_tensor_meta(self, index: int) -> TensorInfo:
         return self._tensor_info(self._method.inputs, index, "input")
@@ -65,7 +65,7 @@ class MethodMeta:
         return len(self._method.outputs)
 
     def output_tag(self, index: int) -> Tag:
-        return _tag_of(self._value(self._method.outputs, index, "output"))
+        return tag_of(self._value(self._method.outputs, index, "output"))
 
     def output_tensor_meta(self, index: int) -> TensorInfo:
         return self._tensor_info(self._method.outputs, index, "output")
@@ -101,7 +101,7 @@ class MethodMeta:
     def _tensor_info(self, slots: Sequence[int], index: int, kind: str) -> TensorInfo:
         value = self._value(slots, index, kind)
         if not isinstance(value, TensorRecord):
-            raise InvalidArgument(f"{self.name}: {kind} {index} is tagged {_tag_of(value).name}, not TENSOR")
+            raise InvalidArgument(f"{self.name}: {kind} {index} is tagged {tag_of(value).name}, not TENSOR")
         return _info(value, "")
 
     def __repr__(self) -> str:
@@ -114,7 +114,7 @@ def item_at(items: Sequence[Item], index: int, owner: str, kind: str) -> Item:
     return items[index]
 
 
-def _tag_of(value: ValueRecord) -> Tag:
+def tag_of(value: ValueRecord) -> Tag:
     return Tag.LIST_OPTIONAL_TENSOR if isinstance(value, TensorList) and value.optional else _TAGS[type(value)]
 
 

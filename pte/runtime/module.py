@@ -27,18 +27,18 @@ from pte.runtime.cell import Cell
 from pte.runtime.collector import collector_paused
 from pte.runtime.compiler import prepare
 from pte.runtime.custom import Kernels, custom_operators
-from pte.runtime.executable import Step
+from pte.runtime.executable import Prepared, Step
 from pte.runtime.listing import Listing
 from pte.runtime.meta import MethodMeta
-from pte.runtime.method import reset_state
-from pte.runtime.program import Program
+from pte.runtime.method import Method, reset_state
+from pte.runtime.program import Program, observer_for
 from pte.runtime.provision import requirements
 from pte.runtime.state import SHARED_ARENA, NamedState, restore, sharing_methods, state_cells
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from pte.runtime.tracing import TensorLog
+    from pte.runtime.tracing import EventTracer, TensorLog
 
 
 class Module:
@@ -58,10 +58,11 @@ class Module:
         max_memory: int | None = None,
         max_instructions: int | None = None,
         timeout: float | None = None,
+        event_tracer: EventTracer | None = None,
     ) -> None:
         self._watch = Watch(max_memory, max_instructions, timeout)
         self._program = Program.load(source, verification)
-        self._source = _lasting(source)
+        self._source, self._tracer = _lasting(source), event_tracer
         self._options = {
             "data": _lasting(data),
             "backend": backend,
@@ -205,10 +206,12 @@ class Module:
             if name in self._sharing:
                 self._load_sharing_methods()
             else:
-                self._callers[name] = Caller(
-                    self._program._bind(listing, prepare(listing, self._choice), None, self._watch)
-                )
+                self._callers[name] = Caller(self._bound(listing, prepare(listing, self._choice), None))
         return self._callers[name]
+
+    def _bound(self, listing: Listing, prepared: Prepared, manager: MemoryManager | None) -> Method:
+        observer = observer_for(self._tracer, listing.record.name)
+        return self._program._bind(listing, prepared, manager, self._watch, observer)
 
     def _load_sharing_methods(self) -> None:
         """All at once, because loading a method resets its state."""
@@ -221,11 +224,7 @@ class Module:
             needs = requirements(listing, prepared)
             arenas = [shared if index == SHARED_ARENA else anonymous(size) for index, size in enumerate(needs.planned)]
             allocator = BufferMemoryAllocator(anonymous(needs.method + needs.temp))
-            methods.append(
-                self._program._bind(
-                    listing, prepared, MemoryManager(allocator, HierarchicalAllocator(arenas)), self._watch
-                )
-            )
+            methods.append(self._bound(listing, prepared, MemoryManager(allocator, HierarchicalAllocator(arenas))))
         reset_state(methods)
         self._callers |= {method.name: Caller(method) for method in methods}
 
@@ -255,6 +254,7 @@ def load(
     max_memory: int | None = None,
     max_instructions: int | None = None,
     timeout: float | None = None,
+    event_tracer: EventTracer | None = None,
 ) -> Module:
     """Load a program from a path, bytes or a loader. `forward` is made ready now, other methods on first use."""
     return Module(
@@ -268,6 +268,7 @@ def load(
         max_memory=max_memory,
         max_instructions=max_instructions,
         timeout=timeout,
+        event_tracer=event_tracer,
     )
 
 

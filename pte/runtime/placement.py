@@ -23,12 +23,15 @@ class Placement:
     places: dict[Buffer, tuple[int | None, int]]
     overflow: int
     constants: list[Constant]
+    spans: dict[Buffer, list[int]]
 
     def resolver(self, memory: Memory) -> Callable[[Buffer], memoryview]:
+        places = self.places
+
         def bytes_of(buffer: Buffer) -> memoryview:
             if buffer.constant is not None:
                 return memory.weights.bytes_of(buffer.constant)
-            arena, start = self.places[buffer]
+            arena, start = places[buffer]
             return (memory.method if arena is None else memory.arenas[arena])[start : start + buffer.size]
 
         return bytes_of
@@ -51,7 +54,9 @@ def place(
     arenas = [*(arena for arena, _ in bins), None]
     places = {buffer: (arenas[index], offset) for buffer, (index, offset) in zip(movable, planned.places)}
     places |= {buffer: (allocation.arena, allocation.offset) for buffer, allocation in fixed.items()}
-    return Placement(places, planned.overflow, [buffer.constant for buffer in spans if buffer.constant is not None])
+    return Placement(
+        places, planned.overflow, [buffer.constant for buffer in spans if buffer.constant is not None], spans
+    )
 
 
 def _live_spans(graph: Graph, homes: Homes, work: Sequence[Sequence[Work]]) -> dict[Buffer, list[int]]:

@@ -107,12 +107,7 @@ class Program:
     ) -> Method:
         """Make a method ready to run, in the manager's memory or else in memory of its own."""
         _require("memory_manager", memory_manager, MemoryManager)
-        observer = None
-        if event_tracer is not None:
-            from pte.runtime.tracing import EventSource, EventTracer
-
-            _require("event_tracer", event_tracer, EventTracer)
-            observer = EventSource(event_tracer, name)
+        observer = observer_for(event_tracer, name)
         watch = Watch(max_memory, max_instructions, timeout)
         choice = choose_backends(backend, threads, low_memory)
         listing = self._listing(name, named_data_map, operators)
@@ -154,6 +149,15 @@ class Program:
             raise error.within(listing.record.name) from error.__cause__
         self._methods.add(method)
         return method
+
+
+def observer_for(event_tracer: EventTracer | None, method: str) -> Observer | None:
+    if event_tracer is None:
+        return None
+    from pte.runtime.tracing import EventSource, EventTracer
+
+    _require("event_tracer", event_tracer, EventTracer)
+    return EventSource(event_tracer, method)
 
 
 def _require(option: str, value: object, kind: type) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pte.tools.main import main
+from tests.backends import engine  # noqa: F401
 from tests.builder import MethodBuilder, data_bytes, program_bytes
 from tests.format.samples import WEIGHT, add_weight
 

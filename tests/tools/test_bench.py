@@ -11,7 +11,9 @@ from pte.tools.bench import Latency
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     """Each reading is an eighth of a second after the last."""
-    monkeypatch.setattr("pte.tools.bench.perf_counter", itertools.count(0, 0.125).__next__)
+    clock = itertools.count(0, 0.125).__next__
+    for module in ("bench", "repeating"):
+        monkeypatch.setattr(f"pte.tools.{module}.perf_counter", clock)
 
 
 def test_latency_is_the_median_the_least_and_the_ninth_decile():

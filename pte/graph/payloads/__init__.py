@@ -8,16 +8,18 @@ from pte.format.flatbuffer import blame
 from pte.format.records import Delegate, ValueRecord
 from pte.graph.subgraph import Subgraph
 
+BACKENDS = _XNNPACK, _MPS = "XnnpackBackend", "MPSBackend"
+
 
 def lift_payload(delegate: Delegate, args: Sequence[ValueRecord], data: NamedDataMap | None) -> Subgraph:
     """The nodes that a delegate call means. `args` are the call's values, inputs and then outputs."""
-    if delegate.backend == "XnnpackBackend":
+    if delegate.backend == _XNNPACK:
         from pte.format.xnnpack import read_xnnpack
         from pte.graph.payloads.xnnpack import lift_xnnpack
 
         with blame("XNNPACK payload"):
             return lift_xnnpack(read_xnnpack(delegate.payload, data), args)
-    if delegate.backend == "MPSBackend":
+    if delegate.backend == _MPS:
         from pte.format.mps import read_mps
         from pte.graph.payloads.mps import lift_mps
 

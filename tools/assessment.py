@@ -1,0 +1,45 @@
+"""Whether this machine can run a method, found by preparing it. No weight is packed."""
+
+from pte.core.errors import Error, InvalidExternalData
+from pte.core.record import record
+from pte.format.data_map import NamedDataMap
+from pte.format.program import ProgramFile
+from pte.memory import MemoryRequirements
+from pte.runtime.backends import choose_backends
+from pte.runtime.collector import collector_paused
+from pte.runtime.compiler import prepare
+from pte.runtime.executable import Prepared
+from pte.runtime.listing import Listing
+from pte.runtime.provision import requirements
+from pte.tools.terminal import byte_count, message_of
+
+
+@record(frozen=True)
+class Assessment:
+    """`status` is CAN_RUN, NEEDS_DATA or CANNOT_RUN. Only the first has the last two fields."""
+
+    status: str
+    detail: str
+    prepared: Prepared | None = None
+    needs: MemoryRequirements | None = None
+
+
+def verdict(status: str, detail: str) -> str:
+    return f"{status.lower().replace('_', ' ')}: {detail}"
+
+
+@collector_paused()
+def assess(
+    file: ProgramFile, method: str, data: NamedDataMap | None, backend: str = "auto", threads: int | None = None
+) -> Assessment:
+    choice = choose_backends(backend, threads, False)
+    try:
+        listing = Listing.read(file, method, data, {})
+        prepared = prepare(listing, choice, named=True)
+    except Error as error:
+        reason = message_of(error).removeprefix(f"{method}: ")
+        if isinstance(error, InvalidExternalData) and data is None:
+            return Assessment("NEEDS_DATA", reason)
+        return Assessment("CANNOT_RUN", f"{type(error).__name__}: {reason}")
+    needs = requirements(listing, prepared)
+    return Assessment("CAN_RUN", f"allocates {byte_count(needs.total)}", prepared, needs)

@@ -1,0 +1,132 @@
+"""`pte verify`: a backend against another, or a bundled program against its own cases."""
+
+import copy
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pte.accel.delegation.libraries import DELEGATES
+from pte.format.bundled import BundledProgram, BundledValue
+from pte.format.records import TensorRecord
+from pte.graph.storage import constant_of
+from pte.runtime.executable import Step
+from pte.runtime.module import Module
+from pte.tools.call import chosen_method, load_model
+from pte.tools.difference import difference, usual_tolerance
+from pte.tools.inputs import gather_inputs
+from pte.tools.parser import Parser, positive_number
+from pte.tools.progress import progress
+from pte.tools.terminal import show
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser(
+        "verify",
+        "Compare a backend with the reference kernels, and name the first step at which they part.\n"
+        "Inputs that are not given are random. A bundled program, given none, runs its own cases.",
+        "pte verify model.pte",
+        "pte verify model.pte pixels.npy --backend nnapi",
+        "pte verify model.bpte",
+    )
+    parser.add_call_options()
+    parser.add_argument("--against", default="reference", metavar="NAME", help="the other backend; default: reference")
+    parser.add_argument(
+        "--tolerance", type=positive_number, metavar="T", help="as a share of a tensor's largest magnitude"
+    )
+    options = parser.parse_intermixed_args(argv)
+
+    model = load_model(options)
+    bundle = model._program._file.bundle
+    if bundle and not options.inputs and any(map(bundle.cases, _methods(bundle, options))):
+        passed = [_verify_cases(model, bundle, name, options) for name in _methods(bundle, options)]
+    else:
+        method = chosen_method(options)
+        passed = [_verify_call(model, method.name, gather_inputs(method, options, random=True), options)]
+        passed.append(_show_steps(model, method.name, options))
+    show("passed" if all(passed) else "FAILED")
+    return 0 if all(passed) else 1
+
+
+def _methods(bundle: BundledProgram, options: Namespace) -> Sequence[str]:
+    return bundle.method_names if options.method is None else [options.method]
+
+
+def _verify_cases(model: Module, bundle: BundledProgram, name: str, options: Namespace) -> bool:
+    """The cases run in order, so state carries over. One with no expected outputs has only to run."""
+    tolerance, passed = _tolerance(model, name, options), True
+    for number, case in enumerate(bundle.cases(name)):
+        execution = model._caller(name).method.start_execution()
+        for index, value in enumerate(case.inputs):
+            execution.set_input(_value_of(value), index)
+        with progress("running"):
+            outputs = list(execution.execute())
+        expected = list(map(_value_of, case.expected_outputs))
+        # A bundle may leave out the mutated inputs, which lead the outputs.
+        error = difference(outputs[-len(expected) :], expected) if expected else 0.0
+        passed &= error <= tolerance
+        show(f"{name}, case {number}: {_verdict(error, tolerance) if expected else 'ran; it has no expected outputs'}")
+    return _show_steps(model, name, options) and passed
+
+
+def _verify_call(model: Module, name: str, inputs: list[Any], options: Namespace) -> bool:
+    other, tolerance = load_model(options, backend=options.against), _tolerance(model, name, options)
+    with progress("running both backends"):
+        errors = list(map(difference, *(each.execute(name, *copy.deepcopy(inputs)) for each in (model, other))))
+    show(f"{name} on {options.backend}, against {options.against}")
+    show(*(f"output {index}: {_verdict(error, tolerance)}" for index, error in enumerate(errors)))
+    if all(error <= tolerance for error in errors):
+        return True
+    with progress("finding the step"):
+        lines = list(_first_parting(model, other, name, inputs, tolerance))
+    show(*lines)
+    return False
+
+
+def _first_parting(model: Module, other: Module, name: str, inputs: list[Any], tolerance: float) -> Iterator[str]:
+    model.reset()
+    other.reset()
+    log, expected = (each._traced(name, copy.deepcopy(inputs), {}) for each in (model, other))
+    agreed = "the inputs"
+    for key in (key for key in log.tensors if key in expected.tensors):
+        if (error := difference(log.tensors[key], expected.tensors[key])) > tolerance:
+            (index, step), array = log.makers[key], log.tensors[key]
+            yield f"They first part at step {index}: {step.title}, on {step.backend}"
+            yield f"  tensor {key}, {array.dtype} {list(array.shape)}: {_verdict(error, tolerance)}"
+            yield f"  the last that agreed: {agreed}"
+            return
+        agreed = key
+    yield f"They part after the last tensor that both have, {agreed}"
+
+
+def _show_steps(model: Module, name: str, options: Namespace) -> bool:
+    """False if a delegate was named and ran nothing, since nothing is then confirmed."""
+    steps = model.explain(name)
+    counts, total = Counter(step.backend for step in steps), sum(step.multiply_adds for step in steps)
+    shares = [f"{count:,} {backend}{_share(steps, backend, total)}" for backend, count in counts.items()]
+    show(f"steps: {', '.join(shares) or 'none'}")
+    if options.backend in DELEGATES and options.backend not in counts:
+        show(f"{options.backend} ran none of them", *(f"  {why}" for why in {s.reason: 0 for s in steps if s.reason}))
+        return False
+    return True
+
+
+def _share(steps: Sequence[Step], backend: str, total: int) -> str:
+    own = sum(step.multiply_adds for step in steps if step.backend == backend)
+    return f" ({own / total:.1%} of the multiply-adds)" if total else ""
+
+
+def _tolerance(model: Module, name: str, options: Namespace) -> float:
+    return float(options.tolerance or usual_tolerance(model._listing(name)))
+
+
+def _verdict(error: float, tolerance: float) -> str:
+    if error == np.inf:
+        return "differs in its shape, an integer, a NaN or an infinity"
+    return f"{'within' if error <= tolerance else 'PAST'} the tolerance of {tolerance:g}, off by {error:.2g}"
+
+
+def _value_of(value: BundledValue) -> Any:
+    return constant_of(value).array() if isinstance(value, TensorRecord) else value
