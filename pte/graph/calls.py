@@ -158,6 +158,8 @@ def _kernel_call(method: MethodRecord, instruction: KernelCall, custom: Mapping[
         outs = rest[:-1] or rest
         many = len(outs) > 1 or any(isinstance(method.values[slot], TensorList) for slot in outs)
         call = Call(operator, inputs, tuple(slots_in(method, outs)), many)
+    if name in (VIEW, "aten::_local_scalar_dense") and (call.many or len(call.outs) != 1):
+        raise InvalidProgram(f"{name!r} has one result, and is given a list for it")
     must_be_tensors = [*slots_in(method, call.mutated), *((call.inputs[0], *call.outs) if name == VIEW else ())]
     if not all(isinstance(method.values[slot], TensorRecord) for slot in must_be_tensors):
         raise InvalidProgram(f"{name!r} writes to a value that is not a tensor")

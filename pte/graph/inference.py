@@ -14,6 +14,7 @@ from pte.graph.ir import Graph, Node, Scalar, Unliftable, Value, mapped, operato
 from pte.graph.shapes import RULES
 from pte.graph.signatures import accepts
 from pte.graph.symbolic import Atom, Dim, Expr, Shape, at_most, less, maximum, minimum
+from pte.kernels.kinds import TENSOR
 
 _INTEGER_OPERATORS: dict[str, Callable[..., Dim]] = {
     "executorch_prim::add.Scalar": operator.add,
@@ -111,6 +112,10 @@ class _Inference:
         rule = RULES.get(node.name)
         if rule is None or not accepts(rule, node.args) or not all(isinstance(out, Value) for out in node.outputs):
             return False
+        # Rewrites rely on this, even where the rule takes any arguments.
+        checks.require(
+            all(type(arg) is Value for arg, kinds in zip(node.args, node.operator.kinds) if kinds == {TENSOR})
+        )
         shapes = rule(checks, *node.args)
         shapes = shapes if isinstance(shapes, list) else [shapes]
         checks.require(len(shapes) == len(node.outputs))

@@ -157,6 +157,11 @@ def are_float32(*values: Value | None) -> bool:
     return all(value is None or value.scalar_type is ScalarType.FLOAT32 for value in values)
 
 
+def are_real(*values: Value | None) -> bool:
+    """Parameters that are folded into weights must be, since NumPy only warns as it drops an imaginary part."""
+    return all(value is None or "COMPLEX" not in value.scalar_type.name for value in values)
+
+
 def operator_named(name: str) -> Operator:
     """An operator of the table, or one of the graph's own."""
     operator = INTERNAL.get(name) or find_operator(name)

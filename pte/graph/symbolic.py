@@ -8,21 +8,29 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 import weakref
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar, cast
 
+from pte.core.errors import InvalidArgument
 from pte.core.limits import require_within
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 
+
+def _quotient(a: int, b: int) -> int:
+    """A jump may have skipped the check that goes with the division."""
+    if not b:
+        raise InvalidArgument("division by zero")
+    return a // b
+
+
 FUNCTIONS: dict[str, Callable[[int, int], int]] = {
-    "floor_divide": operator.floordiv,
+    "floor_divide": _quotient,
     "minimum": min,
     "maximum": max,
     "equal": lambda a, b: int(a == b),

@@ -16,6 +16,7 @@ _LARGE = (17, 255, 256, 1000, 2**12, 2**16, 2**20, 2**24, 2**28, 2**31 - 1, 2**3
 _WORDS = ("", "forward", "none", "tanh", "floor", "XnnpackBackend", "MPSBackend", "$", "[1,{}]", "{0}", "\x1b\0é")
 # What decides shapes, and so addresses.
 _SIZES = ("Tensor.sizes", "Tensor.dims", "Int.value", "View.sizes", "Reshape.sizes")
+_INDICES = ("KernelCall.args", "DelegateCall.args", "TensorList.items", "IntList.items", "Method.outputs")
 
 
 def mutated(anatomy, rng):
@@ -71,6 +72,12 @@ class _Mutator:
         label, site = self._pick(self.anatomy.numbers)
         old = self.anatomy.read(site.at, site.code)
         self._replace(self.anatomy.numbers[label], old, self._telling(old, site.code, label))
+
+    def operand(self):
+        """An index names what another does, which is more often of the right kind than a neighbour is."""
+        if sites := [site for label in _INDICES for site in self.anatomy.numbers.get(label, ())]:
+            site, other = self.rng.choices(sites, k=2)
+            self._write(site.at, _packed(self.anatomy.read(other.at, other.code), site.code))
 
     def dynamism(self):
         """Exact sizes become bounds, under which more arguments agree with them."""
@@ -177,6 +184,7 @@ _CHANGES = {
     _Mutator.field: 16,
     _Mutator.size_throughout: 12,
     _Mutator.operator: 8,
+    _Mutator.operand: 8,
     _Mutator.dynamism: 6,
     _Mutator.reshape: 6,
     _Mutator.number_throughout: 5,

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import pte
-from tests.accel.tracing import needs_engine
+from tests.accel import quantized
+from tests.accel.tracing import Net, needs_engine
 from tests.builder import MethodBuilder
 from tests.runtime.programs import ONE, load
 
@@ -76,3 +77,74 @@ def test_a_timeout_stops_a_scatter_whose_indices_broadcast_to_trillions():
     b.output(b.call("aten::index_put_", state, indices, ONE, False))
     with pytest.raises(pte.TimedOut):
         load(b, backend="native", timeout=0.05)(np.zeros((count, 1), np.int32), np.zeros((1, count), np.int32))
+
+
+def on_both(program, *inputs):
+    """The reference backend's first result, which the native one must give too."""
+    (expected,), (got,) = (pte.load(program, backend=backend)(*inputs) for backend in ("reference", "native"))
+    np.testing.assert_allclose(got, expected, 1e-5, 1e-6)
+
+
+@needs_engine
+def test_a_permute_that_only_changes_a_quantized_weights_type():
+    net = Net()
+    integers = net.constant(net.elements([40, 3], "int8"))
+    halves = quantized.call(net, "dequantize_per_tensor", integers, 0.5, 0, -128, 127, 1, None, dtype="float16")
+    weight = net.call("permute_copy", halves, [0, 1], dtype="float32")
+    result = net.call("mm", quantized.Coding(0.25, 0).operand(net, [2, 40]), weight)
+    on_both(net.program(result), *next(net.calls()))
+
+
+@needs_engine
+@pytest.mark.parametrize("odd", ["mask", "guard", "batch"])
+def test_what_only_looks_like_attention(odd):
+    net, length = Net(), 0 if odd == "batch" else 4
+    scores = net.call("bmm", net.input([1, 7, 3]), net.input([1, 3, length]))
+    if odd != "guard":
+        scores = net.call(*(["add", scores, 2.0, 1] if odd == "mask" else ["view_copy", scores, [50, 7, 0]]))
+    weights = net.call("_softmax", scores, -1, False)
+    if odd == "guard":
+        weights = net.call("where.self_out", net.input([1, 7, 4], "bool"), 0, 1.0)
+    result = net.call("bmm", weights, net.input([scores.shape[0], length, 2]))
+    on_both(net.program(result), *next(net.calls()))
+
+
+@needs_engine
+def test_an_empty_list_of_sizes_beside_scales():
+    b = MethodBuilder()
+    out = b.tensor("float32", (1, 1))
+    b.output(b.call("aten::upsample_nearest2d.vec_out", b.input("float32", (1, 1, 1, 1)), [], [2.0, 2.0], out=out))
+    with pytest.raises(pte.InvalidArgument, match="shape"):
+        load(b, backend="native")(ONE.reshape(1, 1, 1, 1))
+
+
+@pytest.mark.parametrize("call", [("aten::_local_scalar_dense", ONE), ("executorch_prim::et_view.default", ONE, [1])])
+def test_an_empty_list_for_a_single_result(call, backend):
+    b = MethodBuilder()
+    b.call(*call, out=[])
+    with pytest.raises(pte.InvalidProgram, match="one result"):
+        load(b, backend=backend)
+
+
+@needs_engine
+def test_a_division_whose_check_is_jumped_over():
+    b = MethodBuilder()
+    size = b.call("aten::sym_size.int", b.input("float32", (4,), dynamic=True), 0, out=b.scalar())
+    jump = b.jump()
+    b.output(b.call("executorch_prim::floordiv.Scalar", 7, size, out=b.scalar()))
+    b.land(jump)
+    with pytest.raises(pte.InvalidArgument, match="division by zero"):
+        load(b, backend="native")(ONE[:0])
+
+
+@needs_engine
+@pytest.mark.filterwarnings("error")
+def test_complex_scales_are_not_packed_into_a_layer():
+    b, weight = MethodBuilder(), np.ones((2, 3), np.int8)
+    coding = (-128, 127, 1, None)
+    name, shape = "quantized_decomposed::dequantize_per_{}.out", ("float32", (2, 3))
+    input = b.call(name.format("tensor"), b.input("int8", (2, 3)), 0.5, 0, *coding, out=b.tensor(*shape))
+    rows = b.call(name.format("channel"), weight, np.ones(2, np.complex64), None, 0, *coding, out=b.tensor(*shape))
+    b.output(b.call("aten::linear.out", input, rows, None, out=b.tensor("float32", (2, 2))))
+    with pytest.raises(pte.InvalidArgument, match="imaginary"):
+        load(b, backend="native")(weight)

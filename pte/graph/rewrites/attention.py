@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
+from pte.graph import symbolic
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.rewrites.editor import Editor
@@ -23,7 +24,12 @@ def attention(editor: Editor, weights: Value, values: Value) -> Value | None:
     if guarded is not None and guarded is not scores:
         return None
     masking = editor.producer(scores, "aten::add.out")
-    if masking and masking.args[2] == 1 and masking.args[0].shape == scores.shape:
+    if (
+        masking
+        and masking.args[2] == 1
+        and isinstance(masking.args[1], Value)
+        and masking.args[0].shape == scores.shape
+    ):
         scores, mask = masking.args[:2]
     scores, scale = _unscaled(editor, scores)
     sole = guarded is not scores  # The guard reads them too.
@@ -33,6 +39,11 @@ def attention(editor: Editor, weights: Value, values: Value) -> Value | None:
         return None
 
     batch = weights.shape[:-2]
+    # Reshapes of empty scores prove nothing about the batch.
+    agree = [symbolic.equal(symbolic.product(batch), operand.shape[0]) for operand in (operands[0], values)]
+    if 0 in agree or {operands[0].rank, values.rank} != {3}:
+        return None
+    editor.require(symbolic.product(agree), "attention: the batches of its two products differ")
     query, keys, values = (editor.reshaped(value, (*batch, *value.shape[-2:])) for value in operands[:3])
     (query, query_scale), (keys, key_scale) = _unscaled(editor, query), _unscaled(editor, keys)
     args = (query, keys, values, mask, scale * query_scale * key_scale, guarded is not None)

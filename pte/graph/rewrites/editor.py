@@ -78,6 +78,11 @@ class Editor:
         self._add(node)
         return self._replaced.get(output, output)
 
+    def require(self, condition: Dim, message: str) -> None:
+        """Add a check, unless the condition is known to hold."""
+        if condition != 1:
+            self._keep(Node(operator_named("pte::check"), (condition, message, []), (), (), inferred=True))
+
     def reshaped(self, value: Value, shape: Sequence[Dim]) -> Value:
         return self.emit("aten::view_copy.out", value, list(shape), shape=shape, scalar_type=value.scalar_type)
 

@@ -159,7 +159,7 @@ def _product(editor: Editor, input: Value, weight: Value, bias: Value | None) ->
     if not are_float32(input, weight, bias, editor.output) or weight.rank != 2:
         return None
     turned = editor.producer(weight, PERMUTE)
-    if turned:
+    if turned and turned.args[1][0] % 2 == 1:
         return _linear(editor, input, _int8_weight(editor, turned.args[0], 0), bias)
     found = _int8_weight(editor, weight, 1)
     rows = found and editor.emit(PERMUTE, found[0], [1, 0], shape=weight.shape[::-1], scalar_type=ScalarType.INT8)

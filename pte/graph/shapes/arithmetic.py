@@ -4,7 +4,7 @@ from typing import Any
 
 from pte.graph.checks import Checks, axes_of, axis_of
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Value
+from pte.graph.ir import Value, are_real
 from pte.graph.symbolic import Dim, Shape, at_most, less
 from pte.graph.vocabulary import COPIES, ELEMENTWISE
 
@@ -85,7 +85,7 @@ def attention(checks: Checks, query: Value, keys: Value, values: Value, mask: Va
 def batch_norm(
     checks: Checks, input: Value, weight: Value | None, bias: Value | None, mean: Value, variance: Value, *rest: Any
 ) -> list[Shape]:
-    checks.require(input.rank >= 2)
+    checks.require(input.rank >= 2 and are_real(weight, bias, mean, variance))
     _same_as(checks, input.shape[1:2], weight, bias, mean, variance)
     return [input.shape, (0,), (0,)]
 

@@ -5,7 +5,7 @@ from typing import Any
 from pte.core.scalar_type import ScalarType
 from pte.graph.checks import Checks, axis_of
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Value
+from pte.graph.ir import Value, are_real
 from pte.graph.shapes import rearranging
 from pte.graph.symbolic import Shape, at_most, product
 from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, QUANTIZE
@@ -23,7 +23,7 @@ def per_tensor(checks: Checks, input: Value, scale: float, zero_point: int, low:
 def per_channel(
     checks: Checks, input: Value, scales: Value, zero_points: Value | None, axis: int, low: int, high: int, *rest: Any
 ) -> Shape:
-    checks.require(low <= high)
+    checks.require(low <= high and are_real(scales, zero_points))
     for parameter in filter(None, (scales, zero_points)):
         checks.equal(input.shape[axis_of(axis, input.rank)], product(parameter.shape), "{} channels have {} scales")
     return input.shape

@@ -109,7 +109,7 @@ def adaptive_pool(checks: Checks, input: Value, size: list[int]) -> Shape:
 @rules.on("upsample_nearest2d.vec_out")
 def resize_nearest(checks: Checks, input: Value, size: list[Dim] | None, scales: list[float] | None) -> Shape:
     checks.require(input.rank == 4 and len(size or scales or ()) == 2 and not (size and scales))
-    if size is None:
+    if not size:
         assert scales is not None
         checks.require(all(0 < scale <= _MAX_PARAMETER for scale in scales))
         size = [_scaled(length, scale) for length, scale in zip(input.shape[2:], scales)]

@@ -42,7 +42,8 @@ def masked(net, scores, shape):
     """The mask hides about half the keys, so a short row is often hidden altogether."""
     hidden = net.operand(net.broadcastable(shape), "bool")
     mask = net.call("where.self_out", hidden, net.constant(np.float32(-np.inf)), net.operand([]))
-    if mask.dynamic:
+    # A dynamic batch might be 1 and broadcast to the mask's, so it cannot be proved the same.
+    if mask.dynamic or (scores.dynamic and math.prod(mask.shape[:-1]) > 1):
         mask = net.call("expand_copy", mask, net.sizes(scores), False)
     return net.call("add", scores, mask, 1)
 
