@@ -1,8 +1,10 @@
-"""Builds the native engine, if a compiler is present. All else about the package is in pyproject.toml."""
+"""Builds the native engine, unless there is no compiler or PTE_PURE is 1. All else is in pyproject.toml."""
 
 import os
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
+from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -23,6 +25,16 @@ class BuildInParallel(build_ext):
         self.compiler.compile = compile_each
         super().build_extension(extension)
 
+    def copy_extensions_to_source(self):
+        """Python would prefer an older build that is named for its version."""
+        for older in Path("kernels/native").glob("_engine.*.so"):
+            older.unlink()
+        super().copy_extensions_to_source()
+
+
+# One build serves every Python from 3.10 on, but for the free-threaded ones, which have no stable ABI.
+is_stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
+
 
 engine = Extension(
     "pte.kernels.native._engine",
@@ -32,7 +44,13 @@ engine = Extension(
     # Kernels view the same bytes as several types, and never read errno.
     extra_compile_args=["-std=gnu11", "-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fvisibility=hidden"],
     libraries=["m", "pthread"],
+    define_macros=[("Py_LIMITED_API", "0x030A0000")] if is_stable else [],
+    py_limited_api=is_stable,
     optional=True,
 )
 
-setup(ext_modules=[engine], cmdclass={"build_ext": BuildInParallel})
+setup(
+    ext_modules=[] if os.environ.get("PTE_PURE") == "1" else [engine],
+    cmdclass={"build_ext": BuildInParallel},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}} if is_stable else {},
+)

@@ -1,5 +1,8 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-"""The binding to the C engine. It checks nothing: `pte.accel.cpu` is its only caller."""
+"""The binding to the C engine. It checks nothing: `pte.accel.cpu` is its only caller.
+
+It takes addresses, since Python 3.10's stable ABI has no buffer protocol.
+"""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uintptr_t
@@ -50,29 +53,32 @@ def declarations():
 cdef class Steps:
     """Encoded steps, which a call runs without the GIL.
 
-    `owners` keeps alive the memory that they point to. If a step fails, the call raises what
-    `on_failure(status, step, bad_index, index_limit)` returns. Signal handlers and `watch` may stop a call by raising.
+    `code` and `registers` are dense int64 arrays. `owners` keeps alive the memory that they point to. If a step
+    fails, the call raises what `on_failure(status, step, bad_index, index_limit)` returns.
+    Signal handlers and `watch` may stop a call by raising.
     """
 
     cdef const pte_isa *isa
-    cdef const int64_t[::1] code
-    cdef int64_t[::1] registers
+    cdef const int64_t *code
+    cdef int64_t length
     cdef pte_run run
-    cdef const int64_t[::1] patience
     cdef object owners, on_failure, watch, interruption
 
-    def __init__(self, str isa, code, registers, uintptr_t scratch, int64_t scratch_stride, int threads, owners, on_failure, watch):
+    def __init__(
+        self, str isa, code, registers, uintptr_t scratch, int64_t scratch_stride, int threads, owners, on_failure, watch
+    ):
         cdef int i = 0
         while pte_isas[i] and not (pte_isas[i].name.decode() == isa and pte_isas[i].is_supported()):
             i += 1
         if not pte_isas[i]:
             raise ValueError(f"this processor does not run {isa}")
         self.isa = pte_isas[i]
-        self.code, self.registers, self.owners, self.on_failure = code, registers, owners, on_failure
-        self.run.registers = &self.registers[0]
+        self.owners, self.on_failure, self.watch = (code, registers, owners), on_failure, watch
+        self.code, self.length = <const int64_t *><uintptr_t>code.ctypes.data, len(code)
+        self.run.registers = <int64_t *><uintptr_t>registers.ctypes.data
         self.run.scratch, self.run.scratch_stride = <char *>scratch, scratch_stride
-        self.watch, self.patience = watch, watch.patience
-        self.run.should_stop, self.run.context, self.run.patience = should_stop, <void *>self, &self.patience[0]
+        self.run.patience = <const int64_t *><uintptr_t>watch.patience.buffer_info()[0]
+        self.run.should_stop, self.run.context = should_stop, <void *>self
         self.run.threads = threads
         if threads > 1:
             pte_hold_pool()
@@ -84,7 +90,7 @@ cdef class Steps:
     def __call__(self):
         cdef int status
         with nogil:
-            status = pte_run_steps(self.isa, &self.code[0], self.code.shape[0], &self.run)
+            status = pte_run_steps(self.isa, self.code, self.length, &self.run)
         if self.interruption is not None:
             try:
                 raise self.interruption
