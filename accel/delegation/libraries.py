@@ -19,8 +19,11 @@ def library_path(name: str) -> str | None:
 
 
 def is_expected(name: str) -> bool:
-    """Whether the library is here, or was named. `explain` says nothing of one that is neither."""
-    return bool(_chosen_path(name)) or not absence(name)
+    """Whether the library should be here. `explain` says nothing of one that should not.
+
+    Apple's is slow to load and makes `fork` unsafe, so it is not tried until a region needs it.
+    """
+    return bool(library_path(name) if name == "mpsgraph" else _chosen_path(name) or not absence(name))
 
 
 def absence(name: str) -> str | None:

@@ -329,7 +329,7 @@ def blame(place: str, as_error: type[Error] = InvalidProgram) -> Iterator[None]:
 
 BOOL = Scalar("?")
 I8, I16, I32, I64 = map(Scalar, "bhiq")
-U8, U16, U32, U64 = map(Scalar, "BHIQ")
+U8, U32, U64 = map(Scalar, "BIQ")
 F32, F64 = map(Scalar, "fd")
 STRING = _String()
 BYTES = _Bytes()

@@ -170,6 +170,8 @@ class Module:
     def close(self) -> None:
         """Wait for a running call, then let go of files, memory, threads and devices. Outputs and views stay valid."""
         with self._lock:
+            # A signal handler holds the lock of the call that it has interrupted.
+            self._watch.cancel()
             self._program.close()
             self._callers, self._listings, self._data = {}, {}, None
             self._source, self._options = None, {}

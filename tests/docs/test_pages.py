@@ -5,12 +5,14 @@ import re
 import shlex
 import shutil
 import textwrap
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from pte.core import limits
 from pte.tools.main import main
 from tests.backends import engine  # noqa: F401
 from tests.builder import MethodBuilder, program_bytes
@@ -95,3 +97,14 @@ def test_a_pages_links_lead_somewhere(page):
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w\- ]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_limits_are_stated_as_they_are():
+    rows = re.findall(
+        r"^\| (`[A-Z_`, ]+`) \| ([\d^, ]+) \|", (ROOT / "docs/embedding.md").read_text("utf-8"), re.MULTILINE
+    )
+    stated = {}
+    for names, values in rows:
+        numbers = [2 ** int(text[2:]) if "^" in text else int(text.replace(",", "")) for text in values.split(", ")]
+        stated.update(zip(re.findall(r"\w+", names), cycle(numbers)))
+    assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}

@@ -122,16 +122,14 @@ def test_one_long_native_step_can_be_stopped(engine, threads):
         model(IMAGE)
 
 
-def test_a_signal_handler_cannot_call_the_model_that_it_interrupts(engine):
+@pytest.mark.parametrize(
+    ("action", "words"), [(lambda model: model(IMAGE), "signal handler"), (pte.Module.close, "cancelled")]
+)
+def test_a_signal_handler_that_uses_the_model_ends_the_call(engine, action, words):
     model = load(long_pool(), backend="native", threads=2)
-
-    def call_again(*_):
-        if model._watch.is_inside_step:
-            model(IMAGE)
-
-    previous = signal.signal(signal.SIGINT, call_again)
+    previous = signal.signal(signal.SIGINT, lambda *_: model._watch.is_inside_step and action(model))
     try:
-        with repeatedly(_thread.interrupt_main), pytest.raises(pte.InvalidState, match="signal handler"):
+        with repeatedly(_thread.interrupt_main), pytest.raises(pte.InvalidState, match=words):
             model(IMAGE)
     finally:
         signal.signal(signal.SIGINT, previous)
