@@ -1,7 +1,6 @@
 """The thread pool: sharing work, several callers, `fork`, and sleep."""
 
 import multiprocessing
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -47,9 +46,11 @@ def in_child(function):
     assert child.exitcode == 0
 
 
-def workers():
-    """In a forked child, which starts with one thread."""
-    return [task for task in TASKS.iterdir() if int(task.name) != os.getpid()]
+def threads_started_by(function):
+    """An emulator has threads of its own, so even a forked child may start with several."""
+    before = set(TASKS.iterdir())
+    function()
+    return set(TASKS.iterdir()) - before
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5, 9])
@@ -72,8 +73,7 @@ def test_a_child_starts_workers_of_its_own(threads):
     layer.check()
 
     def child():
-        layer.check(calls=5)
-        assert len(workers()) == threads - 1
+        assert len(threads_started_by(lambda: layer.check(calls=5))) == threads - 1
 
     in_child(child)
     layer.check()
@@ -89,8 +89,7 @@ def test_a_fork_during_another_threads_call_leaves_the_child_a_pool():
             busy.check()
 
     def child():
-        layer.check()
-        assert len(workers()) == 2
+        assert len(threads_started_by(layer.check)) == 2
 
     with ThreadPoolExecutor(1) as callers:
         calling = callers.submit(keep_calling)
@@ -108,11 +107,12 @@ def test_idle_workers_fall_asleep():
     layer = Layer(3)
 
     def child():
+        workers = threads_started_by(layer.check)
+        assert len(workers) == 2
         for _ in range(2):
-            layer.check()
-            assert len(workers()) == 2
-            while not all("State:\tS" in (task / "status").read_text() for task in workers()):
+            while not all("State:\tS" in (task / "status").read_text() for task in workers):
                 time.sleep(0.01)
+            assert not threads_started_by(layer.check)
 
     in_child(child)
 
