@@ -11,6 +11,8 @@ from pte.kernels.operator import Operator
 
 # How NumPy refuses arguments that do not fit together, or are of the wrong kind. Its warnings may be errors too.
 _REFUSALS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, Warning)
+# How it refuses a size past the address space, which 32 bits soon reach.
+_TOO_LARGE = ("array is too big", "iterator is too large", "Maximum allowed dimension exceeded")
 
 
 def invoke(
@@ -36,7 +38,8 @@ def invoke(
     except MemoryError as error:
         raise MemoryAllocationFailed(f"{operator.name}: {error}") from error
     except _REFUSALS as error:
-        raise InvalidArgument(f"{operator.name}: {error}") from error
+        kind = MemoryAllocationFailed if str(error).startswith(_TOO_LARGE) else InvalidArgument
+        raise kind(f"{operator.name}: {error}") from error
     finally:
         running.reset(token)
     if outs and len(results) != len(outs):
