@@ -26,8 +26,10 @@ def gather_inputs(method: MethodRecord, options: Namespace, *, random: bool) -> 
     given = [item for argument in options.inputs for item in _expand(argument)]
     if len(given) > len(slots) or (len(given) < len(slots) and not random):
         takes = f"{len(slots)} input{'s' * (len(slots) != 1)} ({', '.join(map(_describe, slots)) or 'none'})"
-        advice = "--random makes up the rest" if len(given) < len(slots) else "FILE.npz:NAME picks one array of a file"
-        raise InvalidArgument(f"{method.name} takes {takes}, got {len(given)}; {advice}")
+        advice = "; --random makes up the rest" if len(given) < len(slots) else ""
+        if len(given) > max(len(slots), len(options.inputs)):
+            advice = "; FILE.npz:NAME picks one array of a file"
+        raise InvalidArgument(f"{method.name} takes {takes}, got {len(given)}{advice}")
 
     keywords = {name: at for name, at in keyword_positions(method.input_spec).items() if name and at < len(slots)}
     placed: dict[int, Array | str] = {}
@@ -99,7 +101,11 @@ def _convert(given: Array | str, slot: ValueRecord, place: str, options: Namespa
             return _tensor(np.asarray(value), slot)
         return float(value) if isinstance(slot, float) and type(value) is int else value
     except (ValueError, OverflowError, RecursionError):
-        forms = "a .npy or .npz file, or numbers such as [1,2]" if isinstance(slot, TensorRecord) else "a value"
+        forms = (
+            "a .npy or .npz file, an image such as .jpg or .png, or numbers such as [1,2]"
+            if isinstance(slot, TensorRecord)
+            else "a value"
+        )
         raise InvalidArgument(f"{place} is {_describe(slot)}; {given!r} is not {forms} of that type") from None
 
 

@@ -1,5 +1,6 @@
 """What the two ways of running a method have in common: the file's instructions, or a compiled graph."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
@@ -16,13 +17,8 @@ if TYPE_CHECKING:
     from pte.runtime.observation import Observer
 
 # What a step that does anything else gets for nothing.
-_FREE = {
-    "StaticTranspose",
-    "StaticReshape",
-    "et_view",
-    "sym_size",
-    *(f"{name}_copy" for name in ("view", "permute", "alias", "squeeze", "unsqueeze", "expand")),
-}
+_FREE = {"StaticTranspose", "StaticReshape", "et_view", "view", "permute", "alias", "squeeze", "unsqueeze", "expand"}
+_TRIMMED = r".*::_?(?:native_)?|(?:_legit_no_training|_with_indices|_copy)?(?:\..*)?$"
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class Step:
     @property
     def title(self) -> str:
         """The operators in short, as in "convolution + relu"."""
-        names = list(dict.fromkeys(name.rpartition("::")[2].partition(".")[0] for name in self.operators))
+        names = list(dict.fromkeys(re.sub(_TRIMMED, "", name) for name in self.operators))
         return " + ".join([name for name in names if name not in _FREE] or names)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pte
+from pte.runtime.executable import Step
 from tests.builder import MethodBuilder, program_bytes
 from tests.cases import PROGRAMS, case_names, read_case
 from tests.runtime.programs import OPERATORS, execute, floats, load, loaded
@@ -121,3 +122,18 @@ def test_spawned_processes_share_a_batch():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         for x, outputs in zip(rows, pool.map(model, rows)):
             np.testing.assert_array_equal(outputs[0], model(x)[0])
+
+
+@pytest.mark.parametrize(
+    ("operators", "title"),
+    [
+        (
+            "aten::permute_copy.out aten::convolution.out aten::_native_batch_norm_legit_no_training.out",
+            "convolution + batch_norm",
+        ),
+        ("aten::_softmax.out xnnpack::Add xnnpack::Add aten::copy_", "softmax + Add + copy_"),
+        ("aten::view_copy.out", "view"),
+    ],
+)
+def test_a_steps_title_is_short(operators, title):
+    assert Step(tuple(operators.split()), "native").title == title

@@ -31,7 +31,10 @@ def facts_of(method: MethodReport) -> Iterator[tuple[str, str]]:
     if backends := Counter(step.backend for step in method.steps):
         yield "steps", ", ".join(f"{count:,} {backend}" for backend, count in backends.items())
     if work := sum(step.multiply_adds for step in method.steps):
-        yield "work", f"{work:,} multiply-adds"
+        yield (
+            "work",
+            f"{work:,} multiply-adds{' at the bounds' * any(any(each.dynamic or ()) for each in method.inputs)}",
+        )
     fallbacks: dict[str, Counter[str]] = {}
     for step in (step for step in method.steps if step.backend == "reference" and step.reason):
         fallbacks.setdefault(str(step.reason), Counter())[step.title] += 1
