@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pte.core.errors import InvalidArgument
+from pte.core.errors import require_instance
 from pte.memory.allocators import BufferMemoryAllocator, HierarchicalAllocator
 
 
@@ -15,11 +15,9 @@ class MemoryManager:
     temp_allocator: BufferMemoryAllocator | None = None
 
     def __post_init__(self) -> None:
-        _require("method_allocator", self.method_allocator, BufferMemoryAllocator)
-        if self.planned_memory is not None:
-            _require("planned_memory", self.planned_memory, HierarchicalAllocator)
-        if self.temp_allocator is not None:
-            _require("temp_allocator", self.temp_allocator, BufferMemoryAllocator)
+        require_instance("method_allocator", self.method_allocator, BufferMemoryAllocator)
+        require_instance("planned_memory", self.planned_memory, HierarchicalAllocator, optional=True)
+        require_instance("temp_allocator", self.temp_allocator, BufferMemoryAllocator, optional=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +32,3 @@ class MemoryRequirements:
     @property
     def total(self) -> int:
         return sum(self.planned) + self.method + self.temp + self.weights
-
-
-def _require(name: str, value: object, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise InvalidArgument(f"{name} must be a {kind.__name__}, got {type(value).__name__}")

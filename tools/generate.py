@@ -2,6 +2,7 @@
 
 import sys
 
+from pte.core.errors import counted
 from pte.runtime.generation import Generation, Speed, generate
 from pte.tools.call import load_model
 from pte.tools.parser import Parser, positive_integer
@@ -56,5 +57,5 @@ def _summary(generation: Generation) -> str:
 
 
 def _speed(speed: Speed) -> str:
-    count = f"{speed.tokens:,} token{'s' * (speed.tokens != 1)}"
+    count = counted(speed.tokens, "token")
     return f"{count}, {speed.tokens_per_second:,.1f} tokens/s" if speed.tokens else count

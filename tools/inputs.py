@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array, cast, numpy_dtype
-from pte.core.errors import InvalidArgument, MemoryAllocationFailed
+from pte.core.errors import InvalidArgument, MemoryAllocationFailed, counted
 from pte.core.record import replace
 from pte.format.containers import keyword_positions
 from pte.format.records import MethodRecord, TensorRecord, ValueRecord
@@ -25,7 +25,7 @@ def gather_inputs(method: MethodRecord, options: Namespace, *, random: bool) -> 
     slots = [method.values[index] for index in method.inputs]
     given = [item for argument in options.inputs for item in _expand(argument)]
     if len(given) > len(slots) or (len(given) < len(slots) and not random):
-        takes = f"{len(slots)} input{'s' * (len(slots) != 1)} ({', '.join(map(_describe, slots)) or 'none'})"
+        takes = f"{counted(len(slots), 'input')} ({', '.join(map(_describe, slots)) or 'none'})"
         advice = "; --random makes up the rest" if len(given) < len(slots) else ""
         if len(given) > max(len(slots), len(options.inputs)):
             advice = "; FILE.npz:NAME picks one array of a file"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 
+from pte.core.errors import counted
 from pte.core.files import replacing
 from pte.runtime.tracing import Event, EventTracer
 from pte.tools.call import chosen_method, load_model, require_other_file
@@ -77,7 +78,8 @@ def main(argv: list[str]) -> int:
         tables = {"operators": list(map(asdict, operators)), "steps": list(map(asdict, steps))}
         show_json({"file": options.file, "method": method.name, "runs": runs, "total_ms": total, **tables})
     else:
-        show(f"{method.name}: {total:,.3f} ms in {len(steps):,} steps, the median of {runs:,} calls for each", "")
+        calls = f"the median of {counted(runs, 'call')} for each"
+        show(f"{method.name}: {total:,.3f} ms in {counted(len(steps), 'step')}, {calls}", "")
         show(*_tables(steps, operators, total, options.top))
     return 0
 

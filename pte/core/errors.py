@@ -1,4 +1,4 @@
-"""The exceptions, under ExecuTorch's names and numeric codes."""
+"""The exceptions, under ExecuTorch's names and numeric codes, and the wording that their messages share."""
 
 
 class Error(Exception):
@@ -84,3 +84,12 @@ class InvalidExternalData(Error, ValueError):
     """External weights are absent, damaged, or do not fit the program."""
 
     code = 0x24
+
+
+def require_instance(name: str, value: object, kind: type, *, optional: bool = False) -> None:
+    if not (isinstance(value, kind) or (optional and value is None)):
+        raise InvalidArgument(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array, decode
-from pte.core.errors import Error, InvalidArgument
+from pte.core.errors import Error, InvalidArgument, counted
 from pte.core.evalue import EValue
 from pte.core.tensor import Tensor, as_array
 from pte.format.containers import flatten_inputs, parse_spec
@@ -75,7 +75,7 @@ class Caller:
         except Error as error:
             raise error.within(method.name) from None
         if len(flat) != method.inputs_size:
-            raise InvalidArgument(f"{method.name} takes {_counted(method.inputs_size, 'input')}, got {len(flat)}")
+            raise InvalidArgument(f"{method.name} takes {counted(method.inputs_size, 'input')}, got {len(flat)}")
         return flat
 
     def _destinations(self, out: Any) -> dict[int, Array]:
@@ -86,7 +86,7 @@ class Caller:
         arrays = out if isinstance(out, list | tuple) else [out]
         if len(arrays) != (count := method.outputs_size - first):
             raise InvalidArgument(
-                f"{method.name} has {_counted(count, 'output')}, but out= has {len(arrays)}; use None to skip one"
+                f"{method.name} has {counted(count, 'output')}, but out= has {len(arrays)}; use None to skip one"
             )
         given = ((index, array) for index, array in enumerate(arrays) if array is not None)
         return {first + index: method._destination(array, first + index, shown_as=index) for index, array in given}
@@ -116,7 +116,3 @@ def _write_back(given: Any, values: Array) -> None:
             given[...] = values
     elif not isinstance(given, int | float) and (array := as_array(given)).flags.writeable:
         array[...] = values
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

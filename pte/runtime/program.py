@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from pte.core.errors import Error, InvalidArgument, NotFound
+from pte.core.errors import Error, NotFound, require_instance
 from pte.core.watch import Watch
 from pte.format.data_map import NamedDataMap
 from pte.format.header import HeaderStatus, check_header
@@ -48,7 +48,7 @@ class Program:
         weight_allocator: BufferMemoryAllocator | None = None,
     ) -> Program:
         """Open a program from a loader, a path or bytes. Packed weights go into `weight_allocator`, if given."""
-        _require("weight_allocator", weight_allocator, BufferMemoryAllocator)
+        require_instance("weight_allocator", weight_allocator, BufferMemoryAllocator, optional=True)
         level = ProgramVerification.MINIMAL if verification is None else verification
         return cls(
             ProgramFile(as_loader(loader), level), WeightStore(weight_allocator), not isinstance(loader, DataLoader)
@@ -106,7 +106,7 @@ class Program:
         timeout: float | None = None,
     ) -> Method:
         """Make a method ready to run, in the manager's memory or else in memory of its own."""
-        _require("memory_manager", memory_manager, MemoryManager)
+        require_instance("memory_manager", memory_manager, MemoryManager, optional=True)
         observer = observer_for(event_tracer, name)
         watch = Watch(max_memory, max_instructions, timeout)
         choice = choose_backends(backend, threads, low_memory)
@@ -131,7 +131,7 @@ class Program:
         self.close()
 
     def _listing(self, name: str, data: NamedDataMap | None, operators: Kernels | None) -> Listing:
-        _require("named_data_map", data, NamedDataMap)
+        require_instance("named_data_map", data, NamedDataMap, optional=True)
         return Listing.read(self._file, name, data, custom_operators(operators))
 
     def _bind(
@@ -156,10 +156,5 @@ def observer_for(event_tracer: EventTracer | None, method: str) -> Observer | No
         return None
     from pte.runtime.tracing import EventSource, EventTracer
 
-    _require("event_tracer", event_tracer, EventTracer)
+    require_instance("event_tracer", event_tracer, EventTracer)
     return EventSource(event_tracer, method)
-
-
-def _require(option: str, value: object, kind: type) -> None:
-    if value is not None and not isinstance(value, kind):
-        raise InvalidArgument(f"{option} must be a {kind.__name__}, got {type(value).__name__}")

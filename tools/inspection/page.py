@@ -9,7 +9,7 @@ from pte.runtime.executable import Step
 from pte.tools.assessment import verdict
 from pte.tools.inspection.plans import Tenancy
 from pte.tools.inspection.report import MethodReport, Report
-from pte.tools.inspection.text import facts_of
+from pte.tools.inspection.text import facts_of, size_rows
 from pte.tools.terminal import byte_count, printable
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 960, 300, 84, 10, 40
@@ -31,14 +31,13 @@ rect { stroke: Canvas; stroke-width: .4; fill-opacity: .85 } rect:hover { stroke
 
 def page_of(report: Report, plans: Mapping[str, Mapping[tuple[str, str], Sequence[Tenancy]]]) -> str:
     """`plans` has each method's pictures, by their title and their unit of time."""
-    sizes = [[byte_count(size), f"{size / report.size:.1%}", title] for title, size in report.bytes.items()]
     constants = [[m.name, ", ".join(map(str, m.outputs))] for m in report.methods if m.is_constant]
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
         f"<title>{_text(report.file)}</title><style>{_STYLE}</style>",
         f"<h1>{_text(report.file)}</h1><p>{byte_count(report.size)}</p>",
-        _table([], sizes, numeric=2),
+        _table([], size_rows(report), numeric=2),
         *(part for method in report.methods if not method.is_constant for part in _method(method, plans[method.name])),
         f"<h2>Constant methods</h2>{_table([], constants)}" if constants else "",
     ]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from pte.core.errors import Error
+from pte.core.errors import Error, counted
 from pte.core.scalar_type import ShapeDynamism
 from pte.format.containers import keyword_positions
 from pte.format.data_map import NamedDataMap, merge_data_maps
@@ -52,7 +52,7 @@ class DelegateReport:
 
     @property
     def summary(self) -> str:
-        calls = f"{self.calls:,} call{'s' * (self.calls != 1)}, {byte_count(self.payload_bytes)}"
+        calls = f"{counted(self.calls, 'call')}, {byte_count(self.payload_bytes)}"
         return f"{self.backend}: {calls}" + (", not readable here" if self.operators is None else "")
 
 
@@ -97,7 +97,7 @@ def _method(method: MethodRecord, data: NamedDataMap, assessment: Assessment) ->
         known = prepared.input_shape(index) if prepared and isinstance(value, TensorRecord) else None
         inputs.append(_argument(value, keywords.get(index, ""), known, has_value=True))
     outputs = [_argument(method.values[slot], "", None, not method.instructions) for slot in method.outputs]
-    operators = _counted(call.operator for call in method.instructions if isinstance(call, KernelCall))
+    operators = _tally(call.operator for call in method.instructions if isinstance(call, KernelCall))
     delegates, steps = list(_delegates(method, data)), list(prepared.steps if prepared else ())
     status = assessment.status, assessment.detail
     return MethodReport(method.name, *status, inputs, outputs, operators, delegates, assessment.needs, steps)
@@ -122,7 +122,7 @@ def _delegates(method: MethodRecord, data: NamedDataMap) -> Iterator[DelegateRep
         own = [call for call in calls if call.delegate.backend == backend]
         try:
             graphs = [lift_payload(call.delegate, [method.values[slot] for slot in call.args], data) for call in own]
-            inside = _counted(name for graph in graphs for node in graph.nodes for name in node.origins)
+            inside = _tally(name for graph in graphs for node in graph.nodes for name in node.origins)
         except Error:
             inside = None  # The method's status has the reason.
         yield DelegateReport(backend, len(own), _covered(call.delegate.payload for call in own), inside)
@@ -135,11 +135,11 @@ def _where_bytes_go(file: ProgramFile) -> dict[str, int]:
     payloads = [delegate.payload for method in methods for delegate in method.delegates]
     program_size = file.bundle.program.size if file.bundle else file.loader.size
     parts: dict[str, int] = {}
-    counted: list[Extent] = []
+    seen: list[Extent] = []
     for title, extents in (("constants", constants), ("named weights", named), ("delegate payloads", payloads)):
-        parts[title] = _covered([*counted, *extents]) - _covered(counted)
-        counted += extents
-    parts["tables and padding"] = program_size - _covered(counted)
+        parts[title] = _covered([*seen, *extents]) - _covered(seen)
+        seen += extents
+    parts["tables and padding"] = program_size - _covered(seen)
     parts["bundled cases"] = file.loader.size - program_size
     return {title: size for title, size in parts.items() if size}
 
@@ -153,5 +153,5 @@ def _covered(extents: Iterable[Extent]) -> int:
     return total
 
 
-def _counted(names: Iterable[str]) -> dict[str, int]:
+def _tally(names: Iterable[str]) -> dict[str, int]:
     return dict(Counter(names).most_common())

@@ -10,8 +10,7 @@ from pte.tools.terminal import byte_count, columns, memory_text
 
 def lines_of(report: Report) -> Iterator[str]:
     yield f"{report.file}: {byte_count(report.size)}"
-    rows = [[byte_count(size), f"{size / report.size:.1%}", title] for title, size in report.bytes.items()]
-    yield from (f"  {line}" for line in columns(rows, numeric=2))
+    yield from (f"  {line}" for line in columns(size_rows(report), numeric=2))
     for method in (method for method in report.methods if not method.is_constant):
         yield from ("", f"{method.name}: {verdict(method.status, method.detail)}")
         yield from (f"  {label:11}{text}" for label, text in facts_of(method))
@@ -21,6 +20,10 @@ def lines_of(report: Report) -> Iterator[str]:
     if constants := [method for method in report.methods if method.is_constant]:
         yield from ("", "constant methods:")
         yield from (f"  {method.name}: {', '.join(map(str, method.outputs))}" for method in constants)
+
+
+def size_rows(report: Report) -> list[list[str]]:
+    return [[byte_count(size), f"{size / report.size:.1%}", title] for title, size in report.bytes.items()]
 
 
 def facts_of(method: MethodReport) -> Iterator[tuple[str, str]]:
