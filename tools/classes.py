@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pte.core.errors import AccessFailed, InvalidArgument
+from pte.core.errors import AccessFailed, InvalidArgument, counted
 
 
 def read_labels(path: str) -> dict[int, str]:
@@ -16,11 +16,14 @@ def read_labels(path: str) -> dict[int, str]:
         text = Path(path).read_text("utf-8-sig")
         names = json.loads(text) if path.lower().endswith(".json") else text.rstrip().split("\n")
         numbered = enumerate(names) if isinstance(names, list) else names.get("id2label", names).items()
-        return {int(number): str(name).strip() for number, name in numbered}
+        labels = {int(number): str(name).strip() for number, name in numbered}
     except OSError as error:
         raise AccessFailed(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, AttributeError, RecursionError) as error:
         raise InvalidArgument(f"{path} must be UTF-8, with a label on each line, or JSON: {error}") from error
+    if not any(labels.values()):
+        raise InvalidArgument(f"{path} has no labels")
+    return labels
 
 
 def top_classes(output: Any, count: int, labels: Mapping[int, str]) -> Iterator[str]:
@@ -29,7 +32,9 @@ def top_classes(output: Any, count: int, labels: Mapping[int, str]) -> Iterator[
     if scores.ndim not in (1, 2) or scores.dtype.kind not in "fiu" or not scores.size:
         raise InvalidArgument(f"--top needs a first output with a row of scores, got shape {list(np.shape(output))}")
     if labels and len(labels) != scores.shape[-1]:
-        raise InvalidArgument(f"there are {len(labels):,} labels, but the model has {scores.shape[-1]:,} classes")
+        raise InvalidArgument(
+            f"--labels gives {counted(len(labels), 'label')}, but the model has {scores.shape[-1]:,} classes"
+        )
     for number, row in enumerate(np.atleast_2d(scores).astype(np.float64)):
         if scores.ndim == 2:
             yield f"row {number}:"

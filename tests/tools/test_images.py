@@ -97,6 +97,13 @@ def test_labels_must_be_as_many_as_the_classes(command, folder):
     command("run", "same.pte", "--random", "--labels", "labels.txt").assert_fails("InvalidArgument", "2 labels")
 
 
+@pytest.mark.parametrize(("name", "text"), [("labels.txt", ""), ("labels.txt", "\n \n"), ("labels.json", "[]")])
+def test_a_file_with_no_labels_is_refused(command, folder, name, text):
+    identity(folder, (1, 3))
+    (folder / name).write_text(text)
+    command("run", "same.pte", "--random", "--labels", name).assert_fails("InvalidArgument", f"{name} has no labels")
+
+
 @pytest.mark.parametrize(
     ("arguments", "shapes"),
     [
