@@ -3,11 +3,12 @@
 from collections.abc import Hashable
 from typing import Any
 
-from pte.accel.cpu.builder import Builder, Refusal
+from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.lowering import LOWERINGS
 from pte.accel.cpu.target import Target
 from pte.graph.backend import CompiledRegion, Homes, Region
 from pte.graph.ir import Node, Scalar, Value
+from pte.graph.refusal import Refusal
 from pte.graph.signatures import accepts
 
 
@@ -19,7 +20,7 @@ class CpuBackend:
         self._answers: dict[Hashable, str | None] = {}
 
     def refusal(self, node: Node) -> str | None:
-        """Layers repeat, so each kind of node is rehearsed once."""
+        """A refusal depends on the node alone, never on its operands' layouts, so each kind is rehearsed once."""
         numbers: dict[object, int] = {}
         kind = (node.name, node.inferred, _kind_of([node.args, node.outputs], numbers))
         if kind not in self._answers:

@@ -13,13 +13,10 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.backend import Buffer, Homes
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
+from pte.graph.refusal import Refusal
 from pte.graph.symbolic import Dim, upper
 
 Result = TypeVar("Result")
-
-
-class Refusal(Exception):
-    """Why the engine cannot run a node. It depends on the node alone, never on its operands' layouts."""
 
 
 @record(frozen=True)
@@ -183,15 +180,3 @@ class Builder:
 def require_walkable(rank: int) -> None:
     if rank > (most := limit("MAX_RANK")):
         raise Refusal(f"a tensor has more than {most} dimensions")
-
-
-def require_float32(*values: Value | None) -> None:
-    for value in values:
-        if value is not None and value.scalar_type is not ScalarType.FLOAT32:
-            raise Refusal(f"{value.scalar_type} is not supported here")
-
-
-def constant_of(value: Value, role: str) -> Constant:
-    if value.constant is None:
-        raise Refusal(f"the {role} is not a constant")
-    return value.constant

@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-from pte.accel.cpu.builder import Builder, Deferred, Refusal
+from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.target import enumeration
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.symbolic import product
 from pte.graph.vocabulary import BYTE_RANGES
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from pte.accel.cpu.builder import Builder, Refusal
+from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.target import enumeration, limit
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
+from pte.graph.refusal import Refusal
 from pte.graph.symbolic import Shape
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from pte.accel.nnapi.codes import FeatureLevel, Operation, Type
-from pte.accel.nnapi.tensors import FLOATS, MAX_RANK, Coding, Refusal, Sizes, Tensor, View, in_order, operand_shape
+from pte.accel.nnapi.tensors import FLOATS, MAX_RANK, Coding, Sizes, Tensor, View, in_order, operand_shape
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
+from pte.graph.refusal import Refusal, require_float32
 
 # Operations are numbered in the order of their arrival: the last of each level, from the least that is used.
 _LEVEL_ENDS = {
@@ -172,18 +173,6 @@ class Builder:
 
 def coding_of(value: Value) -> Coding:
     return FLOATS if value.scalar_type is ScalarType.FLOAT32 else Coding.of_bytes(value.scalar_type, 1, 0)
-
-
-def require_float32(*values: Value | None) -> None:
-    for value in filter(None, values):
-        if value.scalar_type is not ScalarType.FLOAT32:
-            raise Refusal(f"it computes on float32, not {value.scalar_type.name.lower()}")
-
-
-def constant_of(value: Value, what: str) -> Constant:
-    if value.constant is None:
-        raise Refusal(f"its {what} is not a constant")
-    return value.constant
 
 
 def _sized(tensor: Tensor) -> Tensor:

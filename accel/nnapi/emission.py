@@ -12,10 +12,11 @@ from pte.accel.nnapi.codes import Operation, Type
 from pte.accel.nnapi.lowering import LOWERINGS
 from pte.accel.nnapi.model import Model
 from pte.accel.nnapi.operands import OperandType
-from pte.accel.nnapi.tensors import Refusal, Tensor, View
+from pte.accel.nnapi.tensors import Tensor, View
 from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
+from pte.graph.refusal import Refusal
 
 _SCALARS = ((bool, Type.BOOL, np.bool_), (int, Type.INT32, np.int32), (float, Type.FLOAT32, np.float32))
 

@@ -12,14 +12,11 @@ from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
+from pte.graph.refusal import Refusal
 
 Sizes = tuple[int, ...]
 MAX_RANK = 4
 BYTE_TYPES = {ScalarType.INT8: Type.TENSOR_QUANT8_ASYMM_SIGNED, ScalarType.UINT8: Type.TENSOR_QUANT8_ASYMM}
-
-
-class Refusal(Exception):
-    """Why NNAPI cannot take the node that is being lowered."""
 
 
 @record(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pte.accel.cpu.activation import ACTIVATIONS, activation_of
-from pte.accel.cpu.builder import Builder, Deferred, Refusal, require_float32
+from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.coding import Coded, coded, recode
 from pte.accel.cpu.epilogue import absorb_clamp, absorb_quantize
 from pte.accel.cpu.formula import Formula, evaluate, type_code
@@ -16,6 +16,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, require_float32
 from pte.graph.symbolic import INT64_MAX, INT64_MIN, Expr, lower, upper
 from pte.graph.vocabulary import ADD, COMPARISONS, DIVIDE, MULTIPLY, SUBTRACT
 

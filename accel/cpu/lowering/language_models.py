@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from pte.accel.cpu.builder import Builder, Refusal, require_float32
+from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted
 from pte.accel.cpu.lowering.products import emit_attention, with_dense_rows
 from pte.accel.cpu.view import View
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, require_float32
 from pte.graph.symbolic import Dim, maximum, minimum
 
 lowerings = Handlers()

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.accel.cpu.assembler import Failure
-from pte.accel.cpu.builder import Builder, Refusal, require_walkable
+from pte.accel.cpu.builder import Builder, require_walkable
 from pte.accel.cpu.formula import converted, type_code
 from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
 from pte.core.record import replace
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.shapes.rearranging import INDEX_TYPES, indexed_shape, kept_axes
 from pte.graph.symbolic import Shape
 

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 
 from pte.accel.cpu.assembler import Failure
-from pte.accel.cpu.builder import Builder, Refusal
+from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted, type_code
 from pte.accel.cpu.lowering.elementwise import operand_view
 from pte.accel.cpu.view import View
@@ -13,6 +13,7 @@ from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.shapes.rearranging import from_start, joined, paddings, slice_range
 from pte.graph.symbolic import Dim, maximum, product
 from pte.graph.vocabulary import COPIES, EDGE_PADS, MIRROR_PADS, RESHAPES

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pte.accel.cpu import packing
-from pte.accel.cpu.builder import Builder, Refusal, require_float32
+from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.formula import Formula, evaluate
 from pte.accel.cpu.product import Geometry, Pixels, emit_product
@@ -13,6 +13,7 @@ from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, require_float32
 from pte.graph.symbolic import Dim, product, upper
 
 lowerings = Handlers()

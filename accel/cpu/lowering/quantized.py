@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pte.accel.cpu import integer_packing
-from pte.accel.cpu.builder import Builder, Deferred, Refusal, constant_of, require_float32
+from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.coding import FLOATS, Coded, Coding, coded, coded_bytes, dequantized, recode
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.formula import type_code
@@ -21,6 +21,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, constant_of, require_float32
 from pte.graph.symbolic import product, upper
 from pte.graph.vocabulary import DEQUANTIZE, QUANTIZE, ROUNDINGS
 from pte.kernels.integer_operators import dequantize_weight

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pte.accel.cpu.builder import Builder, Refusal, require_float32
+from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.formula import Formula, converted, evaluate, type_code
 from pte.accel.cpu.product import channels_last
@@ -13,6 +13,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.checks import axes_of
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, require_float32
 from pte.graph.symbolic import Dim, product
 
 lowerings = Handlers()

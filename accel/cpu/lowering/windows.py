@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.accel.cpu import packing, transposed, winograd
-from pte.accel.cpu.builder import Builder, Deferred, Refusal, constant_of, require_float32
+from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.coding import Coded, coded
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.lowering.movement import padded
@@ -16,6 +16,7 @@ from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, constant_of, require_float32
 from pte.graph.shapes.windows import Window, windows_of
 from pte.graph.symbolic import upper
 from pte.graph.vocabulary import CONVOLUTION

@@ -9,12 +9,13 @@ from pte.accel.nnapi.codes import Fuse, Operation
 from pte.accel.nnapi.lowering.movement import joined, padded, sliced
 from pte.accel.nnapi.lowering.products import biases
 from pte.accel.nnapi.operands import SymmPerChannelQuantParams
-from pte.accel.nnapi.tensors import Coding, Refusal, Sizes, Tensor, View, in_order
+from pte.accel.nnapi.tensors import Coding, Sizes, Tensor, View, in_order
 from pte.core.dtypes import Array
 from pte.core.record import replace
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.shapes.windows import Window, windows_of
 from pte.graph.vocabulary import CONVOLUTION, TO_CHANNELS_LAST
 
@@ -141,7 +142,7 @@ def _spread(builder: Builder, filters: View, windows: Sequence[Window], extra: S
         return filters
     taps = builder.arranged(filters, (0, 1, 2, 3))
     if not isinstance(taps.source, Constant):
-        raise Refusal("its weight is not a constant")
+        raise Refusal("the weight is not a constant")
     spread = Constant.computed(taps.source.scalar_type, shape, _with_zeros, taps.source, filters.shape, shape, *windows)
     return View.of(builder.leaf(spread, shape, taps.coding))
 

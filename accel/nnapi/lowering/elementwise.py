@@ -7,9 +7,10 @@ from functools import partial
 from pte.accel.nnapi.builder import Builder
 from pte.accel.nnapi.codes import FeatureLevel, Operation
 from pte.accel.nnapi.lowering.arithmetic import add, binary, clamped, multiply, unary
-from pte.accel.nnapi.tensors import Refusal, View
+from pte.accel.nnapi.tensors import View
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY, SUBTRACT
 
 lowerings = Handlers()

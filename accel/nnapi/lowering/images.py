@@ -7,9 +7,10 @@ from pte.accel.nnapi.builder import Builder
 from pte.accel.nnapi.codes import FeatureLevel, Fuse, Operation
 from pte.accel.nnapi.lowering.arithmetic import multiply
 from pte.accel.nnapi.lowering.movement import padded
-from pte.accel.nnapi.tensors import Refusal, View, in_order
+from pte.accel.nnapi.tensors import View, in_order
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.shapes.windows import Window, windows_of
 from pte.graph.vocabulary import TO_CHANNELS_LAST
 

@@ -7,9 +7,10 @@ from typing import Any
 from pte.accel.nnapi.builder import Builder, coding_of
 from pte.accel.nnapi.codes import Operation
 from pte.accel.nnapi.lowering.arithmetic import expanded
-from pte.accel.nnapi.tensors import FLOATS, Coding, Refusal, Tensor, View, in_order
+from pte.accel.nnapi.tensors import FLOATS, Coding, Tensor, View, in_order
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal
 from pte.graph.shapes.rearranging import paddings
 from pte.graph.symbolic import upper
 from pte.graph.vocabulary import COPIES, EDGE_PADS, MIRROR_PADS, PERMUTE, RESHAPES

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pte.accel.nnapi.builder import Builder, constant_of, require_float32
+from pte.accel.nnapi.builder import Builder
 from pte.accel.nnapi.codes import Fuse, Operation, Type
 from pte.accel.nnapi.lowering.arithmetic import bounded
 from pte.accel.nnapi.lowering.convolutions import as_image, convolved, image_shape, image_windows
@@ -20,6 +20,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import constant_of, require_float32
 from pte.graph.shapes.windows import Window
 from pte.graph.vocabulary import DEQUANTIZE, QUANTIZE
 from pte.kernels.integer_operators import dequantize_weight

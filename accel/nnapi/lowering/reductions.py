@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from pte.accel.nnapi.builder import Builder, constant_of, require_float32
+from pte.accel.nnapi.builder import Builder
 from pte.accel.nnapi.codes import Operation
 from pte.accel.nnapi.lowering.arithmetic import add, binary, multiply, unary
-from pte.accel.nnapi.tensors import Refusal, View, in_order
+from pte.accel.nnapi.tensors import View, in_order
 from pte.core.dtypes import Array
 from pte.core.scalar_type import ScalarType
 from pte.graph.checks import axes_of
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
+from pte.graph.refusal import Refusal, constant_of, require_float32
 from pte.graph.vocabulary import aten
 
 lowerings = Handlers()
