@@ -1,13 +1,12 @@
 """An accelerator as a backend for one graph: the regions that it gets, and their tensors' way in and out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 
-from pte.accel.delegation.device import Device, Piece, Session
+from pte.accel.delegation.device import Device, Piece, Session, runs_between
 from pte.accel.delegation.trust import trusted_device
 from pte.core.dtypes import Array
 from pte.core.errors import Error
@@ -17,8 +16,8 @@ from pte.graph.cost import multiply_adds
 from pte.graph.ir import Graph, Node, Scalar, Value, leaves
 from pte.graph.symbolic import Expr
 
-# The CPU does this many in under half a millisecond, which is the order of a call to a driver. No hardware was at
-# hand to measure the point at which a device begins to win.
+# The CPU does this many in under half a millisecond, which is the order of a call to a driver. The point at which a
+# device begins to win is not measured.
 MIN_MULTIPLY_ADDS = 20_000_000
 
 
@@ -32,13 +31,13 @@ class DelegateBackend:
         )
         self._refusals = {node: reason for node in graph.nodes() if (reason := _unfit(node))}
         self._decline_small_runs(graph)
-        runs = list(self._runs(graph))
+        runs = self._runs(graph)
         if not runs:
             return
         try:
             self._device = trusted_device(name, named)
             for run in runs:
-                self._refusals |= self._device.refusals(self._piece(run))
+                self._refusals |= self._device.refusals(Piece.among(run, self._uses))
         except Error as error:
             if named:
                 raise error.within(name) from error.__cause__
@@ -51,18 +50,13 @@ class DelegateBackend:
     def compile(self, region: Region, homes: Homes) -> "DelegatedRegion":
         return DelegatedRegion(self.name, self._device, Piece.of(region.nodes, region.outputs), homes)
 
-    def _runs(self, graph: Graph) -> Iterator[list[Node]]:
-        for block in graph.blocks:
-            yield from (list(run) for refused, run in groupby(block.nodes, self._refusals.__contains__) if not refused)
+    def _runs(self, graph: Graph) -> list[list[Node]]:
+        return [run for block in graph.blocks for run in runs_between(block.nodes, self._refusals)]
 
     def _decline_small_runs(self, graph: Graph) -> None:
-        for run in list(self._runs(graph)):
+        for run in self._runs(graph):
             if not self._named and sum(map(multiply_adds, run)) < MIN_MULTIPLY_ADDS:
                 self._refusals |= dict.fromkeys(run, "too little work to repay a call to the device")
-
-    def _piece(self, nodes: Sequence[Node]) -> Piece:
-        inside = Counter(value for node in nodes for value in node.reads())
-        return Piece.of(nodes, {out for node in nodes for out in node.outputs if self._uses[out] > inside[out]})
 
 
 class DelegatedRegion:

@@ -150,6 +150,11 @@ class Builder:
         order = view.order if order is None else order
         return self.shaped(self.ordered(view, order), in_order(view.shape, order) or (1,))
 
+    def rows(self, view: View, axis: int) -> tuple[Tensor, Sizes]:
+        """A matrix with that axis along its rows, and the order of axes that this gives."""
+        order, length = (*(other for other in view.order if other != axis), axis), view.shape[axis]
+        return self.shaped(self.ordered(view, order), (view.tensor.size // length, length)), order
+
     def reshaped(self, view: View, shape: Sizes) -> View:
         old, new = ([axis for axis, size in enumerate(sizes) if size > 1] for sizes in (view.shape, shape))
         if in_order(view.shape, tuple(old)) != in_order(shape, tuple(new)):

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import groupby
 
-from pte.accel.delegation.device import Piece
+from pte.accel.delegation.device import Piece, runs_between
 from pte.accel.nnapi.codes import DeviceType, ExecutePreference, FeatureLevel
 from pte.accel.nnapi.compilation import Compilation
 from pte.accel.nnapi.discovery import Device, devices
@@ -109,5 +108,4 @@ class Session:
 
 def _parts(piece: Piece, refused: Mapping[Node, str]) -> list[Piece]:
     uses = Counter([*piece.outputs, *(value for node in piece.nodes for value in node.reads())])
-    runs = (list(run) for is_refused, run in groupby(piece.nodes, refused.__contains__) if not is_refused)
-    return [Piece.of(run, uses - Counter(value for node in run for value in node.reads())) for run in runs]
+    return [Piece.among(run, uses) for run in runs_between(piece.nodes, refused)]

@@ -17,7 +17,7 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, constant_of, require_float32
-from pte.graph.shapes.windows import Window, windows_of
+from pte.graph.shapes.windows import Window, even_windows, windows_of
 from pte.graph.symbolic import upper
 from pte.graph.vocabulary import CONVOLUTION
 
@@ -115,10 +115,9 @@ def average_pool(
 
 @lowerings.on("_adaptive_avg_pool2d")
 def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
-    lengths = input.bound[-2:]
-    if input.shape[-2:] != lengths or not all(0 < count <= n and n % count == 0 for n, count in zip(lengths, size)):
+    windows = even_windows(input.bound[-2:], size)
+    if windows is None or input.shape[-2:] != input.bound[-2:]:
         raise Refusal("its windows may differ in size")
-    windows = [Window(n // count, n // count) for n, count in zip(lengths, size)]
     return _pool(builder, input, windows, average=1, divisor=0, counts_padding=0)
 
 

@@ -13,7 +13,7 @@ from pte.accel.mpsgraph.window_rules import AXES
 from pte.core.dtypes import Array
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.shapes.windows import Window, windows_of
+from pte.graph.shapes.windows import Window, even_windows, windows_of
 
 lowerings = Handlers()
 
@@ -97,8 +97,8 @@ def average_pool(
 
 @lowerings.on("_adaptive_avg_pool2d")
 def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> Tensor:
-    refuse_unless(not any(n % count for n, count in zip(input.bound[-2:], size)), "its windows differ in size")
-    windows = [Window(n // count, n // count) for n, count in zip(input.bound[-2:], size)]
+    windows = even_windows(input.bound[-2:], size) or []
+    refuse_unless(windows, "its windows differ in size")
     return builder.graph.average_pooling2d(*_pooling(builder, input, windows))
 
 
@@ -143,9 +143,7 @@ def _pooling(builder: Builder, input: Value, windows: list[Window]) -> tuple[Ten
     """A count of windows that was rounded up becomes more padding at the far end."""
     options = _sliding(windows)
     for end, window, size, count in zip(("bottom", "right"), windows, input.bound[-2:], builder.output.bound[-2:]):
-        options[f"padding_{end}"] = max(
-            window.padding, (count - 1) * window.stride + window.span - size - window.padding
-        )
+        options[f"padding_{end}"] = max(window.padding, window.overhang(size, count))
     descriptor = descriptors.Pooling2DDescriptor(
         windows[1].size, windows[0].size, include_zero_pad_to_average=True, **options
     )

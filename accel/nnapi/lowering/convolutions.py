@@ -109,10 +109,7 @@ def _transposed(
         raise Refusal(f"it is transposed, with more than {_MAX_TRANSPOSED_GROUPS} groups")
     down, across = windows
     # What is cut from the far ends. Output padding can make that negative, and then the filters grow instead.
-    bottom, right = (
-        (size - 1) * window.stride + window.span - window.padding - out
-        for size, window, out in zip(image.shape[2:], windows, shape[2:])
-    )
+    bottom, right = (window.overhang(out, size) for size, window, out in zip(image.shape[2:], windows, shape[2:]))
     filters = _spread(builder, filters, windows, (max(-bottom, 0), max(-right, 0)))
     geometry = (across.padding, max(right, 0), down.padding, max(bottom, 0), across.stride, down.stride)
     part_shape = (shape[0], shape[1] // groups, *shape[2:])

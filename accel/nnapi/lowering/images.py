@@ -11,7 +11,7 @@ from pte.accel.nnapi.tensors import View, in_order
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.shapes.windows import Window, windows_of
+from pte.graph.shapes.windows import Window, even_windows, windows_of
 from pte.graph.vocabulary import TO_CHANNELS_LAST
 
 lowerings = Handlers()
@@ -64,9 +64,9 @@ def average_pool(
 
 @lowerings.on("_adaptive_avg_pool2d")
 def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
-    if any(length % count for length, count in zip(input.bound[-2:], size)):
+    windows = even_windows(input.bound[-2:], size)
+    if windows is None:
         raise Refusal("its windows may differ in size")
-    windows = [Window(length // count, length // count) for length, count in zip(input.bound[-2:], size)]
     return _pooled(builder, Operation.AVERAGE_POOL_2D, builder.floats(input), windows, [(0, 0)] * 2)
 
 
@@ -96,7 +96,7 @@ def _resized(builder: Builder, operation: Operation, input: Value, scales: list[
 def _borders(builder: Builder, input: Value, windows: Sequence[Window]) -> Borders:
     """How far the first and last windows reach outside the image."""
     return [
-        (window.padding, max((count - 1) * window.stride + window.size - length - window.padding, 0))
+        (window.padding, max(window.overhang(length, count), 0))
         for window, length, count in zip(windows, input.bound[-2:], builder.shape[-2:])
     ]
 

@@ -55,17 +55,10 @@ def biases(builder: Builder, bias: Value | None, count: int) -> Tensor:
 
 
 def fully_connected(builder: Builder, input: View, weight: View, bias: Tensor) -> View:
-    rows, order = as_rows(builder, input)
+    rows, order = builder.rows(input, input.rank - 1)
     count, matrix = weight.shape[0], builder.arranged(weight, (0, 1))
     result = builder.operation(Operation.FULLY_CONNECTED, (rows.shape[0], count), rows, matrix, bias, Fuse.NONE)
     return View(result, (*input.shape[:-1], count), order)
-
-
-def as_rows(builder: Builder, view: View) -> tuple[Tensor, tuple[int, ...]]:
-    """A matrix with the last axis along its rows, and the order of axes that this gives."""
-    last, depth = view.rank - 1, view.shape[-1]
-    order = (*(axis for axis in view.order if axis != last), last)
-    return builder.shaped(builder.ordered(view, order), (view.tensor.size // depth, depth)), order
 
 
 def _product(builder: Builder, left: View, right: View) -> View:

@@ -13,7 +13,7 @@ from pte.accel.nnapi.builder import Builder
 from pte.accel.nnapi.codes import Fuse, Operation, Type
 from pte.accel.nnapi.lowering.arithmetic import bounded
 from pte.accel.nnapi.lowering.convolutions import as_image, convolved, image_shape, image_windows
-from pte.accel.nnapi.lowering.products import as_rows, biases, fully_connected
+from pte.accel.nnapi.lowering.products import biases, fully_connected
 from pte.accel.nnapi.operands import SymmPerChannelQuantParams
 from pte.accel.nnapi.tensors import Coding, Tensor, View
 from pte.core.scalar_type import ScalarType
@@ -82,7 +82,7 @@ def linear(
     view, (count, depth) = _coded(builder, input, scale, zero), weight.bound
 
     def on_bytes(filters: View, shifts: Tensor, coding: Coding) -> Tensor:
-        rows, _ = as_rows(builder, view)
+        rows, _ = builder.rows(view, view.rank - 1)
         length = rows.shape[0]
         if not filters.tensor.coding.channels:
             return builder.operation(

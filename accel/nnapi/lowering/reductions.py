@@ -108,8 +108,7 @@ def reduced(builder: Builder, operation: Operation, view: View, axes: Sequence[i
 
 def softmax_along(builder: Builder, operation: Operation, view: View, axis: int) -> View:
     """On the rows of a matrix, which is the form that every driver knows."""
-    order, length = (*(other for other in view.order if other != axis), axis), view.shape[axis]
-    rows = builder.shaped(builder.ordered(view, order), (view.tensor.size // length, length))
+    rows, order = builder.rows(view, axis)
     options = (1.0,) if operation is Operation.SOFTMAX else (1.0, 1)
     return View(builder.operation(operation, rows.shape, rows, *options), view.shape, order)
 

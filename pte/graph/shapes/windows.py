@@ -28,6 +28,17 @@ class Window:
     def span(self) -> int:
         return self.dilation * (self.size - 1) + 1
 
+    def overhang(self, length: int, count: int) -> int:
+        """How far the last of `count` windows reaches past the end of the axis. Negative if it stops short."""
+        return (count - 1) * self.stride + self.span - self.padding - length
+
+
+def even_windows(lengths: Sequence[int], counts: Sequence[int]) -> list[Window] | None:
+    """The windows of an adaptive pool, if along each axis they are all of one size."""
+    if not all(0 < count <= length and length % count == 0 for length, count in zip(lengths, counts)):
+        return None
+    return [Window(length // count, length // count) for length, count in zip(lengths, counts)]
+
 
 def windows_of(
     count: int, size: Sequence[Dim], stride: Sequence[int], padding: Sequence[int], dilation: Sequence[int]
