@@ -44,6 +44,8 @@ def inputs(
     tensors = {index: record for index, record in enumerate(records) if isinstance(record, TensorRecord)}
     if unknown := [index for index in (*shapes, *values) if index not in tensors]:
         raise InvalidArgument(f"{meta.name} has no tensor input {unknown[0]!r}; it has {list(tensors)}")
+    if backward := [index for index, (least, most) in values.items() if not least <= most]:
+        raise InvalidArgument(f"values[{backward[0]}] must be the least and the greatest, got {values[backward[0]]}")
     axes = {index: _axes(f"{meta.name}: input {index}", record, shapes.get(index)) for index, record in tensors.items()}
     bounds: dict[str, float] = {}
     for axis, bound in (pair for pairs in axes.values() for pair in pairs):
@@ -82,6 +84,8 @@ def assert_matches(
     if isinstance(examples, Sequence):
         _compare(model, method, function, examples, rtol, atol)
         return
+    if not isinstance(examples, st.SearchStrategy | None):
+        raise InvalidArgument(f"examples must be a strategy, or a tuple of inputs; got {type(examples).__name__}")
 
     @settings(max_examples=max_examples, deadline=None, database=None, suppress_health_check=list(HealthCheck))
     @given(example=inputs(model.method_meta(method)) if examples is None else examples)

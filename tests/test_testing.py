@@ -73,8 +73,14 @@ def test_one_call_can_be_compared(function, words):
         ({"shapes": {0: (5, None)}}, "at most"),
         ({"dims": {"n": (1, 2)}}, "no axis"),
         ({"shapes": SHAPES, "dims": {"length": (1, 95)}}, "within 0 and 90"),
+        ({"values": {0: (3, 1)}}, "the least and the greatest"),
     ],
 )
 def test_a_constraint_that_cannot_hold_is_explained(options, words):
     with pytest.raises(pte.InvalidArgument, match=words):
         inputs(META, **options)
+
+
+def test_an_array_is_not_taken_for_a_call():
+    with pytest.raises(pte.InvalidArgument, match="a tuple of inputs; got ndarray"):
+        assert_matches(loaded("add", "reference")[0], np.add, np.ones(1, np.float32))
