@@ -54,7 +54,9 @@ def main(argv: list[str]) -> int:
         "pte profile model.pte --shape 1,32 --trace trace.json",
     )
     parser.add_call_options()
-    parser.add_argument("--runs", type=positive_integer, metavar="N", help="default: about a second's worth")
+    parser.add_argument(
+        "--runs", type=positive_integer, metavar="N", help=f"default: about a second's worth, at most {_MOST_RUNS}"
+    )
     parser.add_argument("--top", type=positive_integer, default=15, metavar="N", help="rows of each table; default: 15")
     parser.add_argument("--trace", metavar="OUT.json", help="also write a Chrome trace, which Perfetto opens")
     parser.add_json_option()
