@@ -12,7 +12,7 @@ import numpy as np
 from pte.accel.mpsgraph.enums import DataType, data_type_size
 from pte.accel.mpsgraph.objc import Object
 from pte.core.dtypes import Array
-from pte.core.errors import InvalidArgument, InvalidState
+from pte.core.errors import InvalidArgument, InvalidState, require_instance
 from pte.core.record import record
 
 Kind = TypeVar("Kind")
@@ -64,11 +64,10 @@ def filled_by(data: Array, result: Type) -> Type:
 
 
 def instance(value: Any, kind: type[Kind], name: str) -> Kind:
-    if not isinstance(value, kind):
-        raise InvalidArgument(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
+    require_instance(name, value, kind)
     if isinstance(value, Object) and not value._release.alive:
         raise InvalidState(f"{name} is a closed {kind.__name__}")
-    return value
+    return typing.cast(Kind, value)
 
 
 def checked(value: Any, hint: Any, name: str) -> Any:
