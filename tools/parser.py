@@ -41,6 +41,9 @@ class Parser(argparse.ArgumentParser):
             help="a .npy or .npz file (FILE.npz:NAME for one array), an image, or a value: 3, true, [1,2]",
         )
         self.add_argument("--method", metavar="NAME", help="default: forward, or the only method")
+        # These shortened --method and --threads before --mean and --top made them ambiguous.
+        self.add_argument("--m", "--me", dest="method", help=argparse.SUPPRESS)
+        self.add_argument("--t", dest="threads", type=positive_integer, help=argparse.SUPPRESS)
         self.add_argument(
             "--shape",
             action="append",

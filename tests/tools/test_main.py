@@ -88,3 +88,7 @@ def test_a_plain_check_imports_nothing_slow(arguments):
     imported = subprocess.check_output([sys.executable, "-S", "-c", code], env=ENVIRONMENT, text=True).split()
     assert "pte.format.header" in imported
     assert not {"numpy", "argparse", "json", "re", "typing", "dataclasses", "pte.kernels"} & set(imported)
+
+
+def test_shortened_options_keep_their_meaning(command):
+    assert command("run", "add.pte", "--r", "--m", "forward", "--me", "forward", "--t", "1").status == 0
