@@ -1,5 +1,6 @@
 """Comparisons, logical and bitwise operators, and choosing elements by a condition."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pte.kernels.reference.promotion import Operand, promote
 family = Family("Comparison, logic and bits", broadcasts=True)
 
 
-def _define_binary(function: np.ufunc, name: str, *overloads: str) -> None:
+def _define_binary(function: Callable[[Array, Array], Any], name: str, *overloads: str) -> None:
     @family.define(*(f"aten::{name}.{overload}" for overload in overloads))
     def kernel(input: Operand, other: Operand) -> Any:
         return function(*promote(input, other))
@@ -21,6 +22,13 @@ def _define_unary(function: np.ufunc, name: str) -> None:
     @family.define(f"aten::{name}.out")
     def kernel(input: Array) -> Any:
         return function(input)
+
+
+def _shift(function: np.ufunc) -> Callable[[Array, Array], Any]:
+    """A 32-bit NumPy looks only at the low half of an int64 count."""
+    return lambda x, count: function(
+        x, np.clip(count, -1, 64).astype(count.dtype) if count.dtype == np.int64 else count
+    )
 
 
 _COMPARISONS: dict[str, np.ufunc] = {
@@ -37,9 +45,11 @@ for _name in ("and", "or", "xor"):
     _define_binary(getattr(np, f"logical_{_name}"), f"logical_{_name}", "out")
     _define_binary(getattr(np, f"bitwise_{_name}"), f"bitwise_{_name}", "Tensor_out", "Scalar_out", "Scalar_Tensor_out")
 for _name in ("left_shift", "right_shift"):
-    _define_binary(getattr(np, _name), f"bitwise_{_name}", "Tensor_out", "Tensor_Scalar_out", "Scalar_Tensor_out")
-_define_binary(np.left_shift, "__lshift__", "Tensor_out", "Scalar_out")
-_define_binary(np.right_shift, "__rshift__", "Tensor_out", "Scalar_out")
+    _define_binary(
+        _shift(getattr(np, _name)), f"bitwise_{_name}", "Tensor_out", "Tensor_Scalar_out", "Scalar_Tensor_out"
+    )
+_define_binary(_shift(np.left_shift), "__lshift__", "Tensor_out", "Scalar_out")
+_define_binary(_shift(np.right_shift), "__rshift__", "Tensor_out", "Scalar_out")
 _define_unary(np.logical_not, "logical_not")
 _define_unary(np.invert, "bitwise_not")
 _define_unary(np.isnan, "isnan")

@@ -13,7 +13,7 @@ family = Family("Sequence loss")
 
 def _log_likelihood(log_probs: Array, labels: Array, blank: int) -> float:
     """The forward algorithm, over states that are the labels with a blank before, between and after them."""
-    states = np.full(2 * len(labels) + 1, blank)
+    states = np.full(2 * len(labels) + 1, blank, np.int64)
     states[1::2] = labels
     may_skip = np.zeros(len(states), bool)
     may_skip[3::2] = labels[1:] != labels[:-1]

@@ -11,6 +11,7 @@ from pte.memory.buffers import address_of
 from tests.builder import MethodBuilder, program_bytes
 from tests.cases import read_case
 from tests.graph.payloads.checking import PAYLOADS
+from tests.kernels.reference.replay import run
 from tests.runtime.programs import doubling, execute, floats, load
 
 IS_32_BIT = sys.maxsize < 2**32
@@ -47,6 +48,16 @@ def test_an_index_is_checked_in_all_its_64_bits(operator, index, backend):
     b.output(b.call(name, *args, out=b.tensor("float32", (1,))))
     with pytest.raises(pte.InvalidArgument, match=f"index {index} is out of range"):
         load(b, backend=backend)(floats(3), np.array([index], np.int64))
+
+
+@pytest.mark.parametrize(("side", "expected"), [("left", [0, 0]), ("right", [-1, 0])])
+def test_a_shift_count_is_taken_in_all_its_64_bits(side, expected):
+    assert run(f"aten::bitwise_{side}_shift.Tensor_Scalar_out", np.int64([-100, 5]), 2**32 + 2).tolist() == expected
+
+
+def test_a_label_is_checked_in_all_its_64_bits():
+    with pytest.raises(pte.InvalidArgument, match=f"index {2**32 + 1} is out of range"):
+        run("aten::_ctc_loss.out", floats(2, 1, 3), np.int64([[2**32 + 1]]), [2], [1], 0, False)
 
 
 @pytest.mark.parametrize(("end", "step", "expected"), [(2**63 - 1, 1, [1, 2]), (2**32, 1, [1, 2]), (3, 2**32 + 1, [1])])

@@ -1,6 +1,7 @@
 """The thread pool: sharing work, several callers, `fork`, and sleep."""
 
 import multiprocessing
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,9 @@ TASKS = Path("/proc/self/task")
 PATIENCE_SECONDS = 60
 
 needs_linux = pytest.mark.skipif(not TASKS.exists(), reason="threads are counted through /proc")
+starts_threads_in_a_child = pytest.mark.skipif(
+    "PTE_TEST_QEMU" in os.environ, reason="qemu-user 7.2 aborts when the child of a threaded process starts a thread"
+)
 forks_with_threads = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
@@ -67,7 +71,7 @@ def test_callers_on_several_threads_share_the_pool():
 
 @needs_linux
 @forks_with_threads
-@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("threads", [1, pytest.param(3, marks=starts_threads_in_a_child)])
 def test_a_child_starts_workers_of_its_own(threads):
     layer = Layer(threads)
     layer.check()
@@ -81,6 +85,7 @@ def test_a_child_starts_workers_of_its_own(threads):
 
 @needs_linux
 @forks_with_threads
+@starts_threads_in_a_child
 def test_a_fork_during_another_threads_call_leaves_the_child_a_pool():
     busy, layer, stop = Layer(3), Layer(3), []
 
@@ -103,6 +108,7 @@ def test_a_fork_during_another_threads_call_leaves_the_child_a_pool():
 
 @needs_linux
 @forks_with_threads
+@starts_threads_in_a_child
 def test_idle_workers_fall_asleep():
     layer = Layer(3)
 
