@@ -92,5 +92,5 @@ def test_the_sanitizer_sees_a_buffer_that_is_one_element_short(short, monkeypatc
 
     monkeypatch.setattr(Assembler, "bind", bind_short)
     ((_, _, outcome),) = outcomes([2], lambda seed: ("form", attempt([program], seed)))
-    is_reported = "AddressSanitizer: heap-buffer-overflow" in capfd.readouterr().err
+    is_reported = "0 bytes to the right of" in (report := capfd.readouterr().err) or "0 bytes after" in report
     assert (outcome.stage, is_reported) == ((RESULT, False) if short == "nothing" else (FAULT, True))
