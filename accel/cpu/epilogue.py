@@ -57,7 +57,8 @@ def absorb_quantize(builder: Builder) -> Coding:
     """How the step is to store its output."""
     node = builder.sole_reader()
     coding = node and node.name == QUANTIZE and Coding.of_bytes(node.output.scalar_type, *node.args[1:5])
-    if not (node and coding):
+    # A shape of another form has a check of its own, which comes after this step.
+    if not (node and coding) or node.output.shape != builder.output.shape:
         return FLOATS
     builder.absorb(node)
     return coding

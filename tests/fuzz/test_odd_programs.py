@@ -148,3 +148,17 @@ def test_complex_scales_are_not_packed_into_a_layer():
     b.output(b.call("aten::linear.out", input, rows, None, out=b.tensor("float32", (2, 2))))
     with pytest.raises(pte.InvalidArgument, match="imaginary"):
         load(b, backend="native")(weight)
+
+
+@needs_engine
+def test_a_pool_does_not_take_over_a_quantization_that_has_less_room():
+    b = MethodBuilder()
+    image, floats = b.input("float32", (9, 2, 2), dynamic=True), b.tensor("float32", (9, 2, 2), dynamic=True)
+    b.call("aten::avg_pool2d.out", image, [1], [1], [0], False, True, None, out=floats)
+    integers = b.tensor("int8", (2, 2, 2), dynamic=True)
+    b.output(b.call("quantized_decomposed::quantize_per_tensor.out", floats, 0.5, 0, -128, 127, 1, out=integers))
+    model = load(b, backend="native")
+    assert [len(step.operators) for step in model.explain()] == [1, 1]
+    assert model(np.ones((2, 2, 2), np.float32))[0].tolist() == [[[2, 2]] * 2] * 2
+    with pytest.raises(pte.InvalidArgument, match="past its bound of 2"):
+        model(np.ones((9, 2, 2), np.float32))
