@@ -10,7 +10,6 @@
 import inspect
 import math
 import os
-import re
 import zlib
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -49,9 +48,7 @@ def programs(count):
 
     def decorate(test):
         def run(seed, *args, **keywords):
-            # A function's repr has its address, which differs from run to run.
-            case = re.sub(r" at 0x\w+", "", repr((test.__name__, args, keywords)))
-            net = Net([seed, zlib.crc32(case.encode())])
+            net = Net([seed, zlib.crc32(repr((test.__name__, args, keywords)).encode())])
             try:
                 test(net, *args, **keywords)
             finally:

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import itertools
 import random
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -154,7 +155,13 @@ def _built_by_tests():
         raise _Built(program)
 
     programs = {}
-    with mock.patch.object(pte, "load", intercept), mock.patch("tests.accel.tracing.note"):
+
+    def steady_repr(case):
+        """A test's parameters seed its program, and a function's address differs from run to run."""
+        return re.sub(r" at 0x\w+", "", repr(case))
+
+    tracing = mock.patch.multiple("tests.accel.tracing", note=mock.DEFAULT, repr=steady_repr, create=True)
+    with mock.patch.object(pte, "load", intercept), tracing:
         for name, run in _building_tests():
             try:
                 run()
