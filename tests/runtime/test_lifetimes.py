@@ -17,13 +17,6 @@ from tests.runtime.programs import execute, loaded
 needs_linux = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="this reads /proc")
 
 
-@pytest.fixture
-def no_collector():
-    gc.disable()
-    yield
-    gc.enable()
-
-
 def copied(name, folder):
     case = read_case(name)
     return case, shutil.copy(case.path, folder), [shutil.copy(path, folder) for path in case.data]

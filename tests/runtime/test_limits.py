@@ -14,6 +14,9 @@ import pte
 from tests.builder import MethodBuilder, program_bytes
 from tests.runtime.programs import doubling, execute, floats, load, loaded
 
+# A signal handler that ran inside the callback that Hypothesis gives the collector would lose its exception.
+pytestmark = pytest.mark.usefixtures("no_collector")
+
 X = floats(2, 3)
 IMAGE = np.zeros((1, 1, 3000, 3000), np.float32)
 

@@ -81,7 +81,8 @@ def test_a_method_that_is_running_refuses_another_execution(backend):
 @forks_with_threads
 @pytest.mark.parametrize("name", ["cnn", "state-named"])
 def test_a_forked_child_runs_on_its_own_copy(name, backend):
-    model, case = loaded(name, backend, threads=2)
+    # qemu-user 7.2 aborts when the child of a threaded process starts a thread.
+    model, case = loaded(name, backend, threads=1 if "PTE_TEST_QEMU" in os.environ else 2)
     case.run(model)
     model.reset()
     assert passes_in_a_child(lambda: case.run(model))
