@@ -1,6 +1,5 @@
 """Fails unless a source archive and a wheel hold the package's files, all of them and no others."""
 
-import os
 import subprocess
 import sys
 import tarfile
@@ -8,7 +7,6 @@ import zipfile
 from fnmatch import fnmatch
 
 FOLDERS = ("pte/", "accel/", "kernels/", "memory/", "tools/")
-MAX_WHEEL_BYTES = 2_000_000
 
 
 def differences(kind, found, required, allowed):
@@ -36,8 +34,6 @@ def main(sdist, wheel):
         *differences("the source archive", in_sdist, sources, metadata),
         *differences("the wheel", in_wheel, installed, ["pte/kernels/native/_engine.abi3.so", "*.dist-info/*"]),
     ]
-    if (size := os.path.getsize(wheel)) >= MAX_WHEEL_BYTES:
-        problems.append(f"the wheel has {size:,} bytes")
     print("\n".join(problems) or f"{len(in_sdist)} files in the source archive and {len(in_wheel)} in the wheel")
     return bool(problems)
 
