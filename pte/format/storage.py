@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pte.core.errors import InvalidProgram
 from pte.format.loaders import DataLoader
+from pte.format.payload import part_of
 from pte.format.records import Extent
 
 _Item = TypeVar("_Item")
@@ -77,8 +78,4 @@ class ProgramStorage:
 
 
 def _part(whole: Extent, offset: int, size: int, what: str) -> Extent:
-    if not size:
-        return Extent(whole.loader, 0, 0)
-    if offset + size > whole.size:
-        raise InvalidProgram(f"{what} needs {size:,} bytes at offset {offset:,}, but only {whole.size:,} are stored")
-    return Extent(whole.loader, whole.offset + offset, size)
+    return part_of(whole, offset, size, what) if size else Extent(whole.loader, 0, 0)
