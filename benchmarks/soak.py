@@ -15,6 +15,8 @@ from checkout import pte, read_case
 CYCLED = ("cnn", "cnn-xnnpack", "encoder", "external-weights-split", "kv-cache", "state-shared", "scan")
 # The allocator's own slack. A leak of 11 bytes a call, or of a kilobyte a load, is past it.
 FLAT_BYTES = 1 << 20
+# Over its first loads Python's heap grows by about that much, once, although they leave no garbage.
+WARM_UP = 1000
 
 
 def footprint():
@@ -24,8 +26,7 @@ def footprint():
 
 
 def stays_flat(title, count, action):
-    """The first tenth warms up."""
-    for turn in range(count // 10):
+    for turn in range(WARM_UP):
         action(turn)
     before = footprint()
     for turn in range(count):
