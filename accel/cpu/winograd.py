@@ -13,6 +13,7 @@ from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
 from pte.core.layout import round_up
 from pte.graph.constant import Constant
+from pte.graph.rewrites.affine import without_factors
 from pte.graph.symbolic import Dim, product, upper
 
 # The filters grow fourfold. With fewer patches than this, reading them costs more than the multiplications save;
@@ -36,6 +37,8 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
     patch_stride = _POINTS * depth + limit("CACHE_LINE") // 4
     epilogue = absorb_epilogue(builder, order, activation=False)
     out = builder.allocate(geometry.out, order=order)
+    unscaled, factors = without_factors(filters)
+    direct = _uncopied(builder, unscaled)
     builder.emit(
         "winograd",
         scratch=_POINTS * limit("PATCH_BLOCK") * width * 4,
@@ -44,6 +47,9 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
         spectra=builder.allocate((_patches(geometry), patch_stride)),
         patch_stride=patch_stride,
         weights=builder.constant(Constant.computed(packing.FLOAT32, shape, _transformed, filters, shape)),
+        filters=direct,
+        filter_strides=direct.strides,
+        factors=builder.constant(packing.padded_rows(factors, 1, width)),
         bias=builder.constant(packing.padded_rows(bias or packing.zeros(channels), 1, width)),
         padding=builder.constant(packing.zeros(depth)),
         depth=depth,
@@ -52,6 +58,14 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
         **epilogue.fields,
     )
     return out
+
+
+def _uncopied(builder: Builder, filters: Constant) -> View:
+    """Filters that are seldom read cost no memory as a view of the file, which a payload holds transposed."""
+    if filters.function is np.transpose:
+        source, axes = filters.args
+        return _uncopied(builder, source).permuted(axes)
+    return builder.constant(filters)
 
 
 def _patches(geometry: Geometry) -> Dim:

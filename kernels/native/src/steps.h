@@ -43,8 +43,8 @@
       EPILOGUE_FIELDS)                                                                                                 \
     X(convolution, out, out_size, input, format, weights, bias, scales, offsets, ranges, padding, groups, depth,       \
       channels, pixel_bytes, group_bytes, panel_bytes, WINDOW_FIELDS, EPILOGUE_FIELDS)                                 \
-    X(winograd, out, input, spectra, patch_stride, weights, bias, padding, depth, channels, WINDOW_FIELDS,             \
-      EPILOGUE_FIELDS)                                                                                                 \
+    X(winograd, out, input, spectra, patch_stride, weights, filters, filter_strides[4], factors, bias, padding, depth, \
+      channels, WINDOW_FIELDS, EPILOGUE_FIELDS)                                                                        \
     X(resize, out, input, batch, channels, in_height, in_width, out_height, out_width, scale_y, scale_x, bilinear,     \
       align_corners)                                                                                                   \
     X(group_norm, out, input, weight, bias, work, batch, pixels, channels, groups, epsilon, EPILOGUE_FIELDS)           \

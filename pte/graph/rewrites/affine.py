@@ -99,6 +99,12 @@ def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> V
     return editor.emit(layer.name, source, weight, bias, *rest)
 
 
+def without_factors(weight: Constant) -> tuple[Constant, Constant]:
+    """A weight whose first axis is its outputs, as it was before a scale was folded in, and each output's factor."""
+    unscaled, factor = weight.args[:2] if weight.function is _scaled else (weight, 1)
+    return unscaled, Constant.computed(ScalarType.FLOAT32, weight.shape[:1], np.resize, factor, weight.shape[0])
+
+
 def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
     """The layer with constant weights that gives `input`, if `operand` has one number per channel, or one in all."""
     layer = editor.producer(input, LINEAR, CONVOLUTION, sole=True)

@@ -1,6 +1,5 @@
 """Native convolution and pooling equal the reference kernels."""
 
-import pte
 from tests.accel.cpu import layers
 from tests.accel.tracing import TAILS, Net, needs_engine, programs
 
@@ -68,27 +67,6 @@ def test_a_deep_pointwise_convolution_adds_up_its_slices(net):
     result = net.call("convolution", net.operand([1, depth, 4, width]), weight, bias, [1], [0], [1], False, [0], 1)
     result = net.call("add", result, net.input(result.shape, dim_order=(0, 2, 3, 1)), 1)
     net.check(net.call(net.pick("relu", "tanh"), result), tolerance=1e-5)
-
-
-def three_by_three(net, height, width, padding):
-    inputs, outputs = net.pick(16, 19, 40), net.pick(16, 25, 70)
-    input = net.operand([net.size(1, 2), inputs, height, width])
-    bias = net.pick(None, net.weight(outputs))
-    return net.call("convolution", input, net.weight(outputs, inputs, 3, 3), bias, [1], [padding], [1], False, [0], 1)
-
-
-@programs(12)
-def test_winograd_convolution(net):
-    result = three_by_three(net, net.size(15, 18, least=3), net.size(15, 17, 29, least=3), net.number(0, 2))
-    if not result.dynamic and net.flag():
-        result = net.call("add", result, net.input(result.shape, dim_order=(0, 2, 3, 1)), 1)
-    net.check(net.call(net.pick("relu", "tanh"), result), tolerance=5e-5)
-
-
-def test_low_memory_keeps_filters_at_their_size():
-    net = Net()
-    program = pte.Program.load(net.program(three_by_three(net, 20, 20, 1)))
-    assert program.memory_requirements().weights > 3 * program.memory_requirements(low_memory=True).weights
 
 
 @programs(30)

@@ -1,7 +1,11 @@
 /* 3x3 convolution by Winograd's F(4, 3): a 4x4 patch of outputs takes 36 multiplications a channel, not 144.
  *
  * `spectra` gets the transform of every 6x6 input patch, as [patch][36][depth] with `patch_stride` floats to a patch.
- * Weights are [panel][36][depth][PANEL]. Scratch: [36][PATCH_BLOCK][PANEL] floats. */
+ * Weights are [panel][36][depth][PANEL]. Scratch: [36][PATCH_BLOCK][PANEL] floats.
+ *
+ * The transforms spread a NaN or an infinity over a patch, and can overflow where the convolution does not. So a patch
+ * with a result that is not finite is computed again, directly. Only then are `filters` read: [channels][depth][3][3]
+ * of any strides, each channel's times its one of `factors`, which are [panel][PANEL]. */
 #include "../blocking.h"
 #include "../tile.h"
 
@@ -18,6 +22,14 @@ typedef struct {
 INLINE patch_corner corner_of(const winograd_job *job, int64_t patch) {
     int64_t line = patch / job->across;
     return (patch_corner){line / job->down, line % job->down * 4, patch % job->across * 4};
+}
+
+/* The input's pixel at row `i` and column `j` of a 6x6 patch. */
+INLINE const float *pixel_of(const winograd_step *s, patch_corner at, int i, int j) {
+    int64_t y = at.y - s->pad_top + i, x = at.x - s->pad_left + j;
+    int inside = y >= 0 && y < s->in_height && x >= 0 && x < s->in_width;
+    return inside ? floats(s->input) + ((at.image * s->in_height + y) * s->in_width + x) * s->depth
+                  : floats(s->padding);
 }
 
 /* The interpolation points are 0, 1, -1, 2, -2 and infinity. */
@@ -65,22 +77,46 @@ static void transform_patch(const void *work, int64_t patch, void *scratch) {
     patch_corner at = corner_of(job, patch);
     const float *pixels[36];
     for (int i = 0; i < 6; i++)
-        for (int j = 0; j < 6; j++) {
-            int64_t y = at.y - s->pad_top + i, x = at.x - s->pad_left + j;
-            int inside = y >= 0 && y < s->in_height && x >= 0 && x < s->in_width;
-            pixels[i * 6 + j] = inside ? floats(s->input) + ((at.image * s->in_height + y) * s->in_width + x) * depth
-                                       : floats(s->padding);
-        }
+        for (int j = 0; j < 6; j++) pixels[i * 6 + j] = pixel_of(s, at, i, j);
     float *out = floats(s->spectra) + patch * s->patch_stride;
     int64_t channel = 0;
     for (; channel + LANES <= depth; channel += LANES) transform_channels(out, pixels, depth, channel, LANES);
     if (channel < depth) transform_channels(out, pixels, depth, channel, depth - channel);
 }
 
-/* One vector of channels of one patch, from its 36 products, which are `stride` floats apart. */
-static void write_patch(const winograd_step *s, patch_corner at, const float *products, int64_t stride,
-                        int64_t channel) {
-    vfloat halfway[4][6], line[6], result[4];
+/* Where one vector of a patch's channels goes, and the epilogue on the way. */
+typedef struct {
+    vfloat bias, low, high;
+    float *out;
+    const float *residual;
+    int64_t height, width, row_stride, pixel_stride, count;
+} patch_output;
+
+INLINE patch_output output_of(const winograd_step *s, patch_corner at, int64_t channel) {
+    int64_t corner = ((at.image * s->out_height + at.y) * s->out_width + at.x) * s->channels + channel;
+    return (patch_output){.bias = load(floats(s->bias) + channel),
+                          .low = splat((float)real(s->low)),
+                          .high = splat((float)real(s->high)),
+                          .out = floats(s->out) + corner,
+                          .residual = floats_at(s->residual, corner),
+                          .height = least(s->out_height - at.y, 4),
+                          .width = least(s->out_width - at.x, 4),
+                          .row_stride = s->out_width * s->channels,
+                          .pixel_stride = s->channels,
+                          .count = s->channels - channel};
+}
+
+INLINE void write_pixel(const patch_output *to, int64_t i, int64_t j, vfloat sum) {
+    int64_t offset = i * to->row_stride + j * to->pixel_stride;
+    vfloat x = to->residual ? sum + to->bias + load_up_to(to->residual + offset, to->count) : sum + to->bias;
+    store_up_to(to->out + offset, at_most(at_least(x, to->low), to->high), to->count);
+}
+
+/* One vector of channels of one patch, from its 36 products, which are `stride` floats apart. Returns the total of
+ * its results before the epilogue, which is finite only if they all are. */
+static vfloat write_patch(const winograd_step *s, patch_corner at, const float *products, int64_t stride,
+                          int64_t channel) {
+    vfloat halfway[4][6], line[6], result[4], total = splat(0.0f);
     UNROLL
     for (int j = 0; j < 6; j++) {
         UNROLL
@@ -89,20 +125,51 @@ static void write_patch(const winograd_step *s, patch_corner at, const float *pr
         UNROLL
         for (int i = 0; i < 4; i++) halfway[i][j] = result[i];
     }
-    vfloat bias = load(floats(s->bias) + channel), low = splat((float)real(s->low)), high = splat((float)real(s->high));
-    const int64_t channels = s->channels, count = channels - channel, width = least(s->out_width - at.x, 4);
-    const float *residual = floats(s->residual);
-    float *out = floats(s->out);
-    for (int64_t i = 0; i < least(s->out_height - at.y, 4); i++) {
-        int64_t offset = ((at.image * s->out_height + at.y + i) * s->out_width + at.x) * channels + channel;
+    const patch_output to = output_of(s, at, channel);
+    for (int64_t i = 0; i < to.height; i++) {
         transform_products(result, halfway[i]);
+        total += (result[0] + result[1]) + (result[2] + result[3]);
         UNROLL
-        for (int j = 0; j < 4; j++, offset += channels) {
-            if (j >= width) break;
-            vfloat x = residual ? result[j] + bias + load_up_to(residual + offset, count) : result[j] + bias;
-            store_up_to(out + offset, at_most(at_least(x, low), high), count);
-        }
+        for (int j = 0; j < 4; j++)
+            if (j < to.width) write_pixel(&to, i, j, result[j]);
     }
+    return total;
+}
+
+/* `depth` rows of one tap's panel, after `skipped`. */
+static void pack_tap(const winograd_step *s, float *packed, int64_t panel, int tap, int64_t skipped, int64_t depth) {
+    const int64_t *strides = s->filter_strides, channel = panel * PANEL;
+    int64_t first = channel * strides[0] + skipped * strides[1] + tap / 3 * strides[2] + tap % 3 * strides[3];
+    pack_panel(packed, floats(s->filters) + first, depth, s->channels - channel, strides[1], strides[0]);
+    for (int64_t at = 0; at < depth * PANEL; at += LANES)
+        store(packed + at, load(packed + at) * load(floats(s->factors) + channel + at % PANEL));
+}
+
+/* One panel of some patches, with no transform. The scratch holds their 16 sums each, and then a slice of a tap. */
+static NOINLINE void convolve_directly(const winograd_step *s, const patch_corner *corners, int64_t patches,
+                                       int64_t panel, int64_t columns, float *scratch) {
+    enum { PIXELS = 16, SLICE_DEPTH = (36 - PIXELS) * PATCH_BLOCK };
+    float *sums = scratch, *packed = scratch + PIXELS * PATCH_BLOCK * PANEL;
+    memset(sums, 0, (size_t)patches * PIXELS * PANEL * sizeof(float));
+    for (int tap = 0; tap < 9; tap++)
+        for (int64_t skipped = 0; skipped < s->depth; skipped += SLICE_DEPTH) {
+            int64_t depth = least(s->depth - skipped, SLICE_DEPTH);
+            pack_tap(s, packed, panel, tap, skipped, depth);
+            for (int64_t p = 0; p < patches; p++) {
+                const void *left[PIXELS];
+                for (int k = 0; k < PIXELS; k++) left[k] = pixel_of(s, corners[p], k / 4 + tap / 3, k % 4 + tap % 3);
+                tile t = plain_tile(left, depth, packed, sums + p * PIXELS * PANEL, PANEL, columns);
+                t.skipped = skipped, t.residual = t.out;
+                multiply_panel(float_tiles, t, PIXELS, 0);
+            }
+        }
+    for (int64_t p = 0; p < patches; p++)
+        for (int64_t column = 0; column < columns; column += LANES) {
+            const patch_output to = output_of(s, corners[p], panel * PANEL + column);
+            for (int64_t i = 0; i < to.height; i++)
+                for (int64_t j = 0; j < to.width; j++)
+                    write_pixel(&to, i, j, load(sums + (p * PIXELS + i * 4 + j) * PANEL + column));
+        }
 }
 
 static void multiply_patches(const void *work, int64_t task, void *scratch) {
@@ -111,6 +178,8 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
     block b = block_at(&job->cut, task);
     const int64_t patches = b.rows.end - b.rows.first, matrix = s->depth * PANEL, stride = patches * PANEL;
     float *products = scratch;
+    patch_corner corners[PATCH_BLOCK];
+    for (int64_t p = 0; p < patches; p++) corners[p] = corner_of(job, b.rows.first + p);
     for (int64_t panel = b.panels.first; panel < b.panels.end; panel++) {
         int64_t columns = round_up(least(s->channels - panel * PANEL, PANEL), LANES);
         for (int64_t point = 0; point < 36; point++) {
@@ -122,11 +191,15 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
             t.ahead = (const char *)(weights + matrix);
             multiply_panel(float_tiles, t, patches, matrix * (int64_t)sizeof(float));
         }
+        patch_corner failed[PATCH_BLOCK];
+        int64_t failures = 0;
         for (int64_t p = 0; p < patches; p++) {
-            patch_corner at = corner_of(job, b.rows.first + p);
+            vfloat total = splat(0.0f);
             for (int64_t column = 0; column < columns; column += LANES)
-                write_patch(s, at, products + p * PANEL + column, stride, panel * PANEL + column);
+                total += write_patch(s, corners[p], products + p * PANEL + column, stride, panel * PANEL + column);
+            if (!isfinite(lane_sum(total))) failed[failures++] = corners[p];
         }
+        if (failures) convolve_directly(s, failed, failures, panel, columns, scratch);
     }
 }
 
