@@ -35,15 +35,18 @@ class BuildInParallel(build_ext):
 # One build serves every Python from 3.10 on, but for the free-threaded ones, which have no stable ABI.
 is_stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
+# Kernels view the same bytes as several types, and never read errno.
+flags = ["-std=gnu11", "-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fvisibility=hidden"]
 
 engine = Extension(
     "pte.kernels.native._engine",
     sources=["kernels/native/_engine.pyx", *sorted(glob("kernels/native/src/*.c"))],
     depends=sorted(glob("kernels/native/src/**/*.h", recursive=True)),
     include_dirs=["kernels/native"],
-    # Kernels view the same bytes as several types, and never read errno.
-    extra_compile_args=["-std=gnu11", "-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fvisibility=hidden"],
-    libraries=["m", "pthread"],
+    extra_compile_args=[*flags, "-pthread"],
+    # The compiler knows whether threads need a library: older glibc's do, and Android has none.
+    extra_link_args=["-pthread"],
+    libraries=["m"],
     define_macros=[("Py_LIMITED_API", "0x030A0000")] if is_stable else [],
     py_limited_api=is_stable,
     optional=True,
