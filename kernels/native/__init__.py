@@ -61,26 +61,40 @@ def _probe() -> Status:
 
 
 def _control_groups() -> list[str]:
-    """The root, which in a container is the container's, and each group from there down to this process's."""
+    """The folders of this process's groups and of those above them, under either version of control groups."""
     try:
-        lines = _text_of(_OWN_GROUP).splitlines()
+        entries = [line.split(":", 2) for line in _text_of(_OWN_GROUP).splitlines() if line.count(":") >= 2]
     except OSError:
-        return [_GROUPS]
-    parts = next((line.split("/")[1:] for line in lines if line.startswith("0::/")), [])
-    return [os.path.join(_GROUPS, *parts[:depth]) for depth in range(len(parts) + 1)]
+        entries = []
+    # Version 2 has one tree and names no controller. Version 1 has a tree for "cpu", or for "cpu,cpuacct".
+    paths = {"": "/", "cpu": "/"}
+    for _, controllers, path in entries:
+        if not controllers:
+            paths[""] = path
+        elif "cpu" in controllers.split(","):
+            paths["cpu"] = paths[controllers] = path
+    return [group for tree, path in paths.items() for group in _groups_down_to(os.path.join(_GROUPS, tree), path)]
+
+
+def _groups_down_to(root: str, path: str) -> list[str]:
+    """A container may be told the host's path, while its root is a group part of the way along it."""
+    parts = [part for part in path.split("/") if part]
+    while parts and not os.path.isdir(os.path.join(root, *parts)):
+        del parts[0]
+    return [os.path.join(root, *parts[:depth]) for depth in range(len(parts) + 1)]
 
 
 def _text_of(path: str) -> str:
     """Without `pathlib`, whose import would add a twentieth to a small model's start."""
-    with open(path) as file:
-        return file.read()
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read())
 
 
-def _quota(root: str) -> int | None:
+def _quota(group: str) -> int | None:
     """Whole processors, rounded up, under either version of control groups."""
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+    for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         try:
-            quota, period = map(int, " ".join(_text_of(os.path.join(root, name)) for name in files).split())
+            quota, period = map(int, " ".join(_text_of(os.path.join(group, name)) for name in files).split())
         except (OSError, ValueError):
             continue  # Absent, or "max".
         if quota > 0 and period > 0:

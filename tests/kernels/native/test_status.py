@@ -74,3 +74,28 @@ def test_a_quota_on_a_group_above_the_process_counts(monkeypatch, tmp_path):
     monkeypatch.setattr(native, "_OWN_GROUP", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     assert native.default_threads() == 3
+
+
+@pytest.mark.parametrize(
+    ("own", "quotas", "threads"),
+    [
+        (b"4:cpu,cpuacct:/service/worker\n0::/\n", {"cpu/service/worker": 2}, 2),
+        (b"4:cpu:/service/worker\n", {"cpu": 6, "cpu/service": 3, "cpu/service/worker": -1}, 3),
+        (b"4:cpu,cpuacct:/a:b\n", {"cpu,cpuacct/a:b": 2}, 2),
+        # A container sees the host's path, and only its own part of the tree.
+        (b"4:cpu:/docker/id/worker\n", {"cpu": 6, "cpu/worker": 2}, 2),
+        (b"4:cpu:/docker/id\n", {"cpu": 6, "cpu/docker": 2}, 6),
+        (b"5:cpuset:/other\n3:cpuacct:/other\n4:cpu:/\n0::/other\n", {"cpu/other": 2}, 8),
+        (b"5:memory:/caf\xe9\n4:cpu:/worker\n", {"cpu/worker": 2}, 2),
+    ],
+)
+def test_a_nested_quota_of_version_1_counts(monkeypatch, tmp_path, own, quotas, threads):
+    for group, processors in quotas.items():
+        (tmp_path / group).mkdir(parents=True, exist_ok=True)
+        (tmp_path / group / "cpu.cfs_quota_us").write_text(f"{max(processors * 50000, -1)}\n")
+        (tmp_path / group / "cpu.cfs_period_us").write_text("50000\n")
+    (tmp_path / "own").write_bytes(own)
+    monkeypatch.setattr(native, "_GROUPS", tmp_path)
+    monkeypatch.setattr(native, "_OWN_GROUP", tmp_path / "own")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    assert native.default_threads() == threads
