@@ -8,6 +8,7 @@ from pte.core.dtypes import Array, decode, encode, is_widened, scalar_type_of, s
 from pte.core.errors import InvalidArgument, InvalidState
 from pte.core.layout import dim_order_of
 from pte.core.scalar_type import ScalarType
+from pte.core.torch_tensors import elements_of, is_torch_tensor, memory_of
 
 _PROTOCOLS: tuple[tuple[str, Any], ...] = (
     ("__dlpack__", np.from_dlpack),
@@ -25,6 +26,8 @@ class Tensor:
     __slots__ = ("_scalar_type", "_stored")
 
     def __init__(self, array: Any, scalar_type: ScalarType | None = None) -> None:
+        if is_torch_tensor(array):
+            array = Tensor(*memory_of(array))
         if isinstance(array, Tensor):
             scalar_type = array.scalar_type if scalar_type is None else scalar_type
             array = array.stored
@@ -139,7 +142,7 @@ class Tensor:
 
 def convert(values: Any, scalar_type: ScalarType) -> Array:
     """A caller's numbers as stored elements, converted as PyTorch converts them. May share their memory."""
-    array = np.asarray(values)
+    array = np.asarray(elements_of(values) if is_torch_tensor(values) else values)
     if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
         raise InvalidArgument(f"a tensor holds numbers of up to 64 bits, got {array.dtype.name} values")
     with np.errstate(all="ignore"):
@@ -149,12 +152,14 @@ def convert(values: Any, scalar_type: ScalarType) -> Array:
 def as_array(value: Any) -> Array:
     """The memory of an array, a tensor, or any object with DLPack, the buffer protocol or `__array__`.
 
-    Only a `Tensor` of a type that NumPy lacks is copied, into the dtype that `numpy_dtype` gives.
+    Only a tensor that NumPy cannot share is copied, into the dtype that `numpy_dtype` gives.
     """
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
     if isinstance(value, Tensor):
         return decode(value.stored, value.scalar_type)
+    if is_torch_tensor(value):
+        return elements_of(value)
     kind = type(value).__name__
     refusals = []
     # An object may offer a protocol and refuse it for one dtype, or because it is read-only.
