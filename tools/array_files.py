@@ -1,5 +1,6 @@
 """NumPy's files: read with no pickle, and written whole or not at all."""
 
+import re
 import warnings
 import zlib
 from collections.abc import Mapping
@@ -27,6 +28,12 @@ _DAMAGE = (
     BadZipFile,
     zlib.error,
 )
+
+
+def split_selection(argument: str) -> tuple[str, str | None]:
+    """The file and the array's name in "FILE.npz:NAME". Any other argument is given back, with no name."""
+    found = re.fullmatch(r"(.*\.npz):(.*)", argument, re.IGNORECASE | re.DOTALL)
+    return (found[1], found[2]) if found and not argument.lower().endswith(SUFFIXES) else (argument, None)
 
 
 def read_arrays(path: str, only: str | None = None) -> dict[str, Array]:

@@ -1,17 +1,17 @@
 """From a command line to a call: the method that it names, and the model with its weights."""
 
-import os
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
 from pte.core.errors import InvalidArgument
-from pte.core.files import require_writable
+from pte.core.files import require_writable, would_replace
 from pte.format.data_map import FlatTensorDataMap, NamedDataMap, merge_data_maps
 from pte.format.loaders import MmapDataLoader
 from pte.format.program import ProgramFile
 from pte.format.records import MethodRecord
 from pte.runtime.module import Module, load
+from pte.tools.array_files import split_selection
 from pte.tools.progress import progress
 
 
@@ -31,9 +31,11 @@ def load_model(options: Namespace, **overrides: Any) -> Module:
         return load(options.file, **chosen)
 
 
-def require_other_file(path: str, options: Namespace) -> None:
+def require_other_file(path: str, options: Namespace, *also_read: str | None) -> None:
     """Refuse an output path that cannot be written, or that is one of the files being read."""
     require_writable(path)
-    sources = [options.file, *options.data, *getattr(options, "inputs", ())]
-    if os.path.exists(path) and any(os.path.exists(source) and os.path.samefile(path, source) for source in sources):
-        raise InvalidArgument(f"{path} is an input of this command, and would be lost")
+    inputs = (split_selection(argument)[0] for argument in getattr(options, "inputs", ()))
+    for source in filter(None, (options.file, *options.data, *inputs, *also_read)):
+        if would_replace(path, source):
+            alias = "" if source == path else f" ({source})"
+            raise InvalidArgument(f"{path} is an input of this command{alias}, and would be lost; name another file")

@@ -15,7 +15,7 @@ from pte.format.containers import keyword_positions
 from pte.format.records import MethodRecord, TensorRecord, ValueRecord
 from pte.runtime.arguments import TensorSpec
 from pte.tools import images
-from pte.tools.array_files import SUFFIXES, read_arrays
+from pte.tools.array_files import SUFFIXES, read_arrays, split_selection
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -79,10 +79,8 @@ def _is_image(given: Array | str) -> bool:
 
 def _expand(argument: str) -> list[tuple[str, Array | str]]:
     """The named arrays in the file that an argument names, or else its text."""
-    if argument.lower().endswith(SUFFIXES):
-        return list(read_arrays(argument).items())
-    stem, separator, name = argument.rpartition(".npz:")
-    return list(read_arrays(f"{stem}.npz", name).items()) if separator else [("", argument)]
+    path, name = split_selection(argument)
+    return list(read_arrays(path, name).items()) if path.lower().endswith(SUFFIXES) else [("", argument)]
 
 
 def _convert(given: Array | str, slot: ValueRecord, place: str, options: Namespace) -> Any:

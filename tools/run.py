@@ -7,7 +7,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.tools.array_files import check_destination, write_arrays
-from pte.tools.call import chosen_method, load_model
+from pte.tools.call import chosen_method, load_model, require_other_file
 from pte.tools.classes import read_labels, top_classes
 from pte.tools.inputs import gather_inputs
 from pte.tools.parser import Parser, positive_integer
@@ -37,6 +37,7 @@ def main(argv: list[str]) -> int:
     method = chosen_method(options)
     if options.output is not None:
         check_destination(options.output, len(method.outputs))
+        require_other_file(options.output, options, options.labels)
     inputs = gather_inputs(method, options, random=options.random)
     labels = {} if options.labels is None else read_labels(options.labels)
     model = load_model(options)

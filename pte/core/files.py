@@ -20,6 +20,15 @@ def require_writable(path: str) -> None:
         raise AccessFailed(f"cannot write {path}: it is not a regular file")
 
 
+def would_replace(path: str, other: str) -> bool:
+    """Whether writing `path` is writing the existing file `other`, under any spelling or link."""
+    try:
+        # As `replacing` resolves it. The system alone would not find "absent/../file".
+        return os.path.samefile(os.path.realpath(path), other)
+    except OSError:
+        return False
+
+
 @contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """A draft that replaces the file in one step. If anything fails, the file stays as it was."""
