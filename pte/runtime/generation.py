@@ -49,7 +49,7 @@ class Generation:
         self.prefill = self.decoding = Speed()
         self.stop_reason: str | None = None
         self._model, self._sampler, self._max_tokens = model, sampler, max_tokens
-        self._stop_tokens = model.stop_tokens or tokenizer.stop_tokens()
+        self._stop_tokens = model.stop_tokens(tokenizer)
         self._stream = TextStream(tokenizer, prompt)
         self._mark = object()
 

@@ -11,6 +11,7 @@ from pte.core.scalar_type import ShapeDynamism
 from pte.core.tag import Tag
 from pte.runtime.meta import TensorInfo
 from pte.runtime.module import Module
+from pte.runtime.tokenizer import Tokenizer
 
 
 class LanguageModel:
@@ -21,7 +22,6 @@ class LanguageModel:
         self._decoder = "text_decoder" if self._embeds else "forward"
         self._tokens, self._position, logits = self._signature()
         self.vocabulary = logits.sizes[-1]
-        self.stop_tokens = frozenset(self._constants("get_eos_ids"))
         self.first_tokens = self._constants("get_bos_id")
 
         bound = self._tokens.sizes[1]
@@ -40,6 +40,10 @@ class LanguageModel:
                 "the program does not say how long its cache is; export it with the constant method get_max_seq_len"
             )
         self._chunk = max(1, min(bound, per_call or bound)) if self._constant("enable_dynamic_shape", 0) else 1
+
+    def stop_tokens(self, tokenizer: Tokenizer) -> frozenset[int]:
+        """`get_eos_ids` has them all. `get_eos_id` copies a configuration, which may lack the end of a chat's turn."""
+        return frozenset(self._constants("get_eos_ids") or [*self._constants("get_eos_id"), *tokenizer.stop_tokens()])
 
     def logits(self, tokens: Sequence[int], seen: int) -> Array:
         """The scores of the token that follows `tokens`, of which earlier calls have given the model `seen`."""

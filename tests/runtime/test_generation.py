@@ -85,6 +85,19 @@ def test_the_tokenizer_gives_the_stop_token_only_if_the_file_has_none(folder):
         assert generate(program, tokenizer=folder).read() == text
 
 
+@pytest.mark.parametrize(("stops", "text"), [(EOS, "ab"), ([EOS], "ab"), ([EOS, END_OF_TURN], "a")])
+def test_optimums_stop_tokens_are_a_number_or_a_list(stops, text):
+    generation = generate(model([*b"a", END_OF_TURN, *b"b", EOS], get_eos_ids=None, get_eos_id=stops))
+    assert (generation.read(), generation.stop_reason) == (text, "stop_token")
+
+
+def test_optimums_stop_token_joins_the_tokenizers_and_yields_to_a_full_list(folder):
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<end>"}))
+    answer, prompt = [*b"a", END_OF_TURN, *b"b", EOS], [BOS, *PROMPT.encode()]
+    assert generate(model(answer, prompt, get_eos_ids=None, get_eos_id=EOS), tokenizer=folder).read() == "a"
+    assert generate(model(answer, prompt, get_eos_ids=[EOS], get_eos_id=ord("b")), tokenizer=folder).read() == "ab"
+
+
 def test_max_tokens_ends_the_text():
     generation = generate(model(), max_tokens=3)
     assert (generation.read(), generation.stop_reason, list(generation)) == (" to", "max_tokens", [])
