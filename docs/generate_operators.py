@@ -25,6 +25,7 @@ are derived from them. `pte.load(path, operators={{name: function}})` supplies a
 | `empty` and its relatives | Filled with zeros |
 | Random operators | PyTorch's distributions, but not its streams, and no seed |
 | `executorch_prim::mod.Scalar` | The divisor's sign, as in Python; ExecuTorch's runtime takes the dividend's |
+| `llama::quantized_moe_ffn` | Float activations, and [weights in a portable packing](language-models.md#limits) |
 
 To add an operator, define it in a module of `kernels/reference/`, add sample calls to `tests/data/operator_samples/`,
 record PyTorch's results with `python -m tests.data.record_operators FAMILY`, and write this page again.

@@ -151,24 +151,35 @@ def custom_quantized_sdpa(
     return reordered(_attend(queries, keys, values, attn_mask, is_causal, scale))
 
 
-@family.define("llama::channelwise_gated_delta_rule.out")
-def channelwise_gated_delta_rule(
+@family.define("llama::gated_delta_rule.out", "llama::channelwise_gated_delta_rule.out")
+def gated_delta_rule(
     query: Array, key: Array, value: Array, decay: Array, beta: Array, initial_state: Array
 ) -> tuple[Array, Array]:
-    """Tensors are [batch, heads, sequence, size], and the state is [batch, heads, key size, value size]."""
-    if not (key.shape == decay.shape == query.shape and query.shape[:3] == value.shape[:3] == beta.shape):
-        raise InvalidArgument("queries, keys, values, decays and betas must agree in batch, heads and sequence")
-    if initial_state.shape != (*query.shape[:2], query.shape[3], value.shape[3]):
+    """Tensors are [batch, heads, sequence, size], and the state is [batch, heads, key size, value size].
+
+    `decay` has a gate for each element of a key, or one for the whole key. Several query heads may read one state.
+    """
+    if not (key.ndim == value.ndim == 4 and key.shape[:3] == value.shape[:3] == beta.shape):
+        raise InvalidArgument("keys, values and betas must agree in batch, heads and sequence")
+    batch, heads, length, size = key.shape
+    if decay.shape not in (key.shape, beta.shape):
+        raise InvalidArgument(f"decays of shape {list(decay.shape)} do not fit keys of shape {list(key.shape)}")
+    if query.shape[:1] + query.shape[2:] != (batch, length, size) or not heads or query.shape[1] % heads:
+        raise InvalidArgument(f"queries of shape {list(query.shape)} do not fit keys of shape {list(key.shape)}")
+    if initial_state.shape != (batch, heads, size, value.shape[3]):
         raise InvalidArgument(f"a state of shape {list(initial_state.shape)} does not fit its keys and values")
+    require_room(*query.shape[:3], value.shape[3])
+    decay = decay if decay.ndim == 4 else decay[..., None]
+    queries = query.reshape(batch, heads, query.shape[1] // heads, length, size)
     state = widen(initial_state).copy()
-    result = np.empty(value.shape, state.dtype)
-    for step in paced(range(query.shape[2])):
+    result = np.empty((*queries.shape[:4], value.shape[3]), state.dtype)
+    for step in paced(range(length)):
         token = np.s_[:, :, step, None]
         state *= decay[token].swapaxes(2, 3)
         surprise = (value[token] - key[token] @ state) * beta[token][..., None]
         state += key[token].swapaxes(2, 3) * surprise
-        result[token] = query[token] @ state
-    return result, state
+        result[..., step, :] = queries[..., step, :] @ state
+    return result.reshape(*query.shape[:3], value.shape[3]), state
 
 
 def _hadamard_28() -> Array:

@@ -108,7 +108,7 @@ NODE_KINDS = {
     "BatchMatrixMultiply": _BINARY,
     "Concatenate5": _CONCATENATE,
     "ConvTranspose2d": _CONVOLUTION,
-    **dict.fromkeys(("ReciprocalSquareRoot", "Log", "Gelu", "Tanh", "Exp", "Sin", "Copy", "Cos"), _UNARY),
+    **dict.fromkeys(("ReciprocalSquareRoot", "Log", "Gelu", "Tanh", "Exp", "Sin", "Copy", "Cos", "ApproxGelu"), _UNARY),
 }
 _NODE = Table(
     "Node",

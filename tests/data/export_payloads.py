@@ -6,14 +6,12 @@ Needs benchmarks/requirements.txt in an active environment. payload_recipes.py d
 PyTorch's, except that a quantized program's are those of the official runtime.
 """
 
-import argparse
 import logging
 import sys
 from pathlib import Path
 
 import torch
-from executorch.backends.apple.mps.operators.node_visitor import NodeVisitor
-from executorch.backends.apple.mps.partition import MPSPartitioner
+from choosing import chosen_names
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
@@ -53,9 +51,14 @@ def quantize(recipe):
 
 
 def partitioners(form):
-    # The MPS exporter would otherwise give a number the id that it had in an earlier program.
-    NodeVisitor._tensor_to_id.clear()
     if form.startswith("mps"):
+        # ExecuTorch 1.6 has no MPS exporter.
+        from executorch.backends.apple.mps.operators.node_visitor import NodeVisitor
+        from executorch.backends.apple.mps.partition import MPSPartitioner
+
+        logging.root.setLevel(logging.WARNING)  # Importing it turns on debugging output.
+        # It would otherwise give a number the id that it had in an earlier program.
+        NodeVisitor._tensor_to_id.clear()
         return [MPSPartitioner([CompileSpec("use_fp16", bytes([form == "mps-half"]))])]
     return [XnnpackPartitioner()] if form == "xnnpack" else None
 
@@ -91,12 +94,7 @@ def write(path, recipe):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
-    names = parser.parse_args().names or RECIPES
-    if unknown := [name for name in names if name not in RECIPES]:
-        parser.error(f"unknown program {unknown[0]!r}; choose from {', '.join(RECIPES)}")
-    logging.root.setLevel(logging.WARNING)  # Importing the MPS exporter turns on debugging output.
+    names = chosen_names(__doc__, RECIPES)
     PAYLOADS.mkdir(exist_ok=True)
     for name in names:
         torch.manual_seed(0)

@@ -6,12 +6,12 @@ Needs benchmarks/requirements.txt in an active environment. program_recipes.py d
 tests/cases.py the format of the recordings.
 """
 
-import argparse
 import copy
 import sys
 from pathlib import Path
 
 import torch
+from choosing import chosen_names
 from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
 from executorch.devtools.bundled_program.core import BundledProgram
 from executorch.devtools.bundled_program.serialize import serialize_from_bundled_program_to_flatbuffer
@@ -89,11 +89,7 @@ def write(name):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
-    names = parser.parse_args().names or RECIPES
-    if unknown := [name for name in names if name not in RECIPES]:
-        parser.error(f"unknown program {unknown[0]!r}; choose from {', '.join(RECIPES)}")
+    names = chosen_names(__doc__, RECIPES)
     PROGRAMS.mkdir(exist_ok=True)
     for name in names:
         write(name)

@@ -163,6 +163,13 @@ def xnnpack_elementwise():
     return applied(function, randn(2, 3, 4) * 2, randn(3, 1), torch.rand(5) + 0.1, form="xnnpack")
 
 
+def both_gelus():
+    def function(m, x):
+        return F.gelu(m.layer(x), approximate="tanh"), F.gelu(x, approximate="tanh"), F.gelu(x)
+
+    return Recipe(Layers(function, layer=nn.Linear(8, 5)), [(randn(3, 8) * 3,)], tolerance=1e-5)
+
+
 def xnnpack_shapes():
     def function(x, y):
         joins = (torch.cat([x, y, -x, -y, x + y][:count], count % 3) for count in (2, 3, 4, 5))
@@ -231,6 +238,7 @@ RECIPES = {
     "linear-int4-half": half_linears,
     "elementwise-xnnpack": xnnpack_elementwise,
     "elementwise-mps": mps_elementwise,
+    "gelu-1-6-xnnpack": both_gelus,
     "shapes-xnnpack": xnnpack_shapes,
     "shapes-mps": mps_shapes,
 }

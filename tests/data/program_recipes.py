@@ -7,7 +7,9 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from executorch.exir.dialects._ops import ops
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401  Registers the llama operators.
 from program_models import CachedAttention, Cnn, Encoder, Function, Keywords, Nested, convolution, mlp
+from sampling import packed_experts
 from torch import nn, randn, tensor
 from torch._higher_order_ops.map import map as map_rows
 from torch._higher_order_ops.scan import scan as scan_rows
@@ -356,3 +358,31 @@ def custom_mutating_operator():
 
     calls = (randn(2, 3) for _ in range(3))
     return forward(Function(model, total=torch.zeros(2, 3)), *calls, config={"emit_mutable_buffer_names": True})
+
+
+@recipe
+def delta_rule_1_6():
+    """Four query heads read two states, which carry over from call to call."""
+
+    def model(module, x):
+        heads = module.project(x).unflatten(2, (8, 4)).transpose(1, 2)
+        query, key, value = (part.contiguous() for part in heads.split([4, 2, 2], 1))
+        decay, beta = (part.contiguous() for part in module.gates(x).sigmoid().transpose(1, 2).chunk(2, 1))
+        result, state = torch.ops.llama.gated_delta_rule(query, key, value, decay, beta, module.memory)
+        module.memory.copy_(state)
+        return result.softmax(-1).transpose(1, 2).flatten(2)
+
+    parts = {"project": nn.Linear(6, 32), "gates": nn.Linear(6, 4), "memory": torch.zeros(1, 2, 4, 4)}
+    calls = (randn(1, length, 6) for length in (3, 1, 5))
+    return forward(Function(model, **parts), *calls, dynamic=({1: Dim("length", max=5)},))
+
+
+@recipe
+def experts_1_6():
+    def model(module, x):
+        weights = (module.gate, module.bias, module.w13, module.w2)
+        return x + torch.ops.llama.quantized_moe_ffn(x.tanh(), *weights, 2, 4, 16, 32, 16, 4, "sigmoid", 1.5)
+
+    packed = {"w13": packed_experts(4, 32, 32, 16, 4), "w2": packed_experts(4, 32, 16, 16, 4)}
+    module = Function(model, gate=randn(4, 32), bias=randn(4) / 4, **packed)
+    return forward(module, randn(3, 32), randn(1, 32), dynamic=({0: Dim("tokens", max=4)},))

@@ -44,3 +44,15 @@ def tensor(*shape, dtype=torch.float32, low=-4, high=4):
 
 def values(elements, dtype=None):
     return torch.tensor(elements, dtype=dtype)
+
+
+def packed_experts(experts, rows, columns, group_size, bits):
+    """Random weights in torchao's universal packing, whose own packer is not in its x86 wheels.
+
+    Any bytes are valid integers, so their order is for ExecuTorch's kernel to say. On x86 it does not read the sums.
+    """
+    groups = (experts, rows // 8 * columns // group_size)
+    integers = tensor(*groups, group_size * bits, dtype=torch.uint8, high=255)
+    scales = tensor(*groups, 8, low=0, high=2**-bits).view(torch.uint8)
+    header = values([6712, 1, bits, 0, 0, 8, 16, 2, *[0] * 8], torch.int32).view(torch.uint8)
+    return torch.cat([header.expand(experts, -1), torch.cat([integers, scales, 0 * scales], -1).flatten(1)], 1)

@@ -10,7 +10,7 @@ from tests.runtime.programs import loaded
 # Those that need an element type, an operator or a loop counter that the engine may leave to NumPy.
 MAY_FALL_BACK = {
     *("bfloat16", "half", "custom-operator", "custom-mutating-operator", "data-dependent-shape"),
-    *("cond-dynamic", "map", "scan", "mutated-input"),
+    *("cond-dynamic", "map", "scan", "mutated-input", "delta-rule-1-6", "experts-1-6"),
 }
 
 

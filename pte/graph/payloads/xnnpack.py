@@ -149,6 +149,7 @@ def _slice(values: XnnpackValues, node: PayloadNode) -> None:
 ROWS: dict[str, Row] = {
     "Abs": _elementwise("abs"),
     "Add": _elementwise("add", 1),
+    "ApproxGelu": _elementwise("gelu", "tanh"),
     "ArgMaxPooling2d": windows.argmax_pool,
     "AvgPooling2d": windows.average_pool,
     "BatchMatrixMultiply": _batch_product,

@@ -1,4 +1,4 @@
-"""Sample calls of the language model operators, answered by ExecuTorch's own kernels."""
+"""Sample calls of the language model operators, answered by the kernels of ExecuTorch 1.6 or newer."""
 
 import torch
 from executorch.extension.llm.custom_ops import custom_ops, op_tile_crop_aot  # noqa: F401  register the operators
@@ -48,9 +48,12 @@ def samples():
                 "llama::custom_quantized_sdpa.out", q[0], k[0], v[0], 2, *options, *q[1:], *k[1:], *v[1:], heads_first
             )
 
-    q, k, decay = tensor(3, 1, 2, 3, 4, low=0, high=1)
-    beta, state = tensor(1, 2, 3, low=0, high=1), tensor(1, 2, 4, 2)
-    yield call("llama::channelwise_gated_delta_rule.out", q, k, tensor(1, 2, 3, 2), decay, beta, state)
+    for query_heads, length in ((2, 3), (6, 3), (4, 1)):
+        q, k = tensor(2, query_heads, length, 4, low=-1, high=1), tensor(2, 2, length, 4, low=-1, high=1)
+        v, beta, state = tensor(2, 2, length, 3), tensor(2, 2, length, low=0, high=1), tensor(2, 2, 4, 3)
+        for decay in (tensor(*k.shape, low=0, high=1), tensor(*beta.shape, low=0, high=1)):
+            for name in ("gated_delta_rule", "channelwise_gated_delta_rule"):
+                yield call(f"llama::{name}.out", q, k, v, decay, beta, state)
     for input in (tensor(2, 1), tensor(2, 8), torch.eye(28), tensor(2, 56)):
         yield call("llama::fast_hadamard_transform.out", input)
     yield call("preprocess::tile_crop.out", tensor(2, 4, 4), 2)

@@ -13,7 +13,7 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 
-IMAGE, TABLE, SINGULAR = ones(1, 2, 4, 4), ones(3, 2), ones(2, 2)
+IMAGE, GATES, TABLE, SINGULAR = ones(1, 2, 4, 4), ones(1, 2, 4), ones(3, 2), ones(2, 2)
 BAG_OPTIONS = (False, 0, False, None, False, -1)
 PLAIN = ([1], [0], [1], False, [0], 1)
 
@@ -49,6 +49,9 @@ REFUSALS = [
     ("aten::_linalg_svd.U", (TABLE * np.nan, False, True, None), "NaN or infinity"),
     ("quantized_decomposed::embedding_byte.out", (TABLE, ones(3), None, 0, 255, np.array([-1])), "index -1"),
     ("quantized_decomposed::quantize_per_channel.out", (TABLE, ones(2), ones(2), 0, 0, 255, 0), "3 channels"),
+    ("llama::gated_delta_rule.out", (IMAGE, IMAGE, IMAGE, ones(1, 2, 4, 1), GATES, IMAGE), "decays of shape"),
+    ("llama::gated_delta_rule.out", (ones(1, 3, 4, 4), IMAGE, IMAGE, GATES, GATES, IMAGE), "queries of shape"),
+    ("llama::gated_delta_rule.out", (IMAGE, IMAGE, IMAGE, GATES, GATES, ones(1, 1, 4, 4)), "a state of shape"),
     ("llama::fast_hadamard_transform.out", (ones(12),), "power of two"),
     ("preprocess::tile_crop.out", (IMAGE[0], 3), "tiles of 3"),
 ]
