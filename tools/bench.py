@@ -70,8 +70,8 @@ def main(argv: list[str]) -> int:
     model = load_model(options)
     steps = model.explain(method.name)  # Loads the method, if it is not the default one.
     load_ms = (perf_counter() - start) * 1000
-    call = partial(model.execute, method.name, *inputs)
-    with progress("measuring"):
+    call = partial(model.execute, method.name, *inputs.values)
+    with progress("measuring"), inputs.explaining_failure():
         first_run_ms = milliseconds(call)
         times = repeat(call, options.runs, _SECONDS, _MOST_RUNS)
     peak_rss = _peak_rss()

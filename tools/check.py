@@ -50,6 +50,8 @@ def main(argv: list[str]) -> int:
             show(*finding.lines)
     if as_json:
         show_json(documents)
+    elif examine is _examine_header and sys.stdout.isatty() and any(map(_is_compatible, documents)):
+        show("Only the header was read. `pte check --full` verifies the rest, and says whether it can run here.")
     return worst
 
 
@@ -68,6 +70,10 @@ def read_bytes(name: str, size: int = -1) -> bytes:
 
 def _examine_header(name: str) -> Finding:
     return Finding(name, read_bytes(name, HEAD_SIZE))
+
+
+def _is_compatible(document: dict[str, object]) -> bool:
+    return document["status"] == HeaderStatus.COMPATIBLE_VERSION.name
 
 
 def _parse(argv: list[str]) -> tuple[list[str], bool, bool, list[str]]:

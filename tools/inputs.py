@@ -3,14 +3,15 @@
 import json
 import math
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from pte.core.dtypes import Array, cast, numpy_dtype
 from pte.core.errors import InvalidArgument, MemoryAllocationFailed, counted
-from pte.core.record import replace
+from pte.core.record import record, replace
 from pte.format.containers import keyword_positions
 from pte.format.records import MethodRecord, TensorRecord, ValueRecord
 from pte.runtime.arguments import TensorSpec
@@ -20,8 +21,33 @@ from pte.tools.array_files import SUFFIXES, read_arrays, split_selection
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def gather_inputs(method: MethodRecord, options: Namespace, *, random: bool) -> list[Any]:
-    """The flat inputs. An array named as one of the method's keywords goes there; the rest go in order."""
+@record(frozen=True)
+class Inputs:
+    """A call's flat inputs, and the places of those that are `random` tensors.
+
+    `left_at_bounds` has the dynamic ones whose size nobody chose, if somebody chose another's.
+    """
+
+    method: str
+    values: list[Any]
+    random: list[int]
+    left_at_bounds: list[int]
+
+    @contextmanager
+    def explaining_failure(self) -> Iterator[None]:
+        """The file does not say which sizes must agree, so an operator is the first to find that they do not."""
+        try:
+            yield
+        except InvalidArgument as error:
+            if not self.left_at_bounds or str(error).startswith(f"{self.method}: input "):
+                raise
+            left = (f"input {at} was left at its bound, {list(self.values[at].shape)}" for at in self.left_at_bounds)
+            advice = f"choose a size with --shape {self.left_at_bounds[0]}=SIZES"
+            raise InvalidArgument("; ".join((str(error), *left, advice))) from error
+
+
+def gather_inputs(method: MethodRecord, options: Namespace, *, random: bool) -> Inputs:
+    """An array named as one of the method's keywords goes there; the rest go in order."""
     slots = [method.values[index] for index in method.inputs]
     given = [item for argument in options.inputs for item in _expand(argument)]
     if len(given) > len(slots) or (len(given) < len(slots) and not random):
@@ -42,16 +68,21 @@ def gather_inputs(method: MethodRecord, options: Namespace, *, random: bool) -> 
     placed |= zip([index for index in range(len(slots)) if index not in placed], in_order)
 
     free = [index for index in range(len(slots)) if index not in placed or _is_image(placed[index])]
-    slots, generator = _resized(method.name, slots, free, options.shape), np.random.default_rng(0)
-    return [
+    dynamic = [at for at, slot in enumerate(slots) if isinstance(slot, TensorRecord) and slot.dynamism]
+    resized, generator = _resized(method.name, slots, free, options.shape), np.random.default_rng(0)
+    unsized = [at for at in dynamic if at in free and at not in resized]
+    slots = [resized.get(at, slot) for at, slot in enumerate(slots)]
+    values = [
         _convert(placed[at], slot, f"{method.name}: input {at}", options) if at in placed else _random(slot, generator)
         for at, slot in enumerate(slots)
     ]
+    made_up = [at for at, slot in enumerate(slots) if at not in placed and isinstance(slot, TensorRecord)]
+    return Inputs(method.name, values, made_up, unsized if options.shape or unsized != dynamic else [])
 
 
 def _resized(
     name: str, slots: list[ValueRecord], free: list[int], shapes: Sequence[tuple[int | None, tuple[int, ...]]]
-) -> list[ValueRecord]:
+) -> dict[int, TensorRecord]:
     """Shapes that name no input go to the `free` dynamic ones in order, and on to any other with the same bounds."""
     tensors = {index: slot for index, slot in enumerate(slots) if isinstance(slot, TensorRecord) and index in free}
     chosen = {index: sizes for index, sizes in shapes if index is not None}
@@ -70,7 +101,7 @@ def _resized(
             raise InvalidArgument(
                 f"{name}: input {index} is {_describe(tensors[index])}, but --shape gives {list(sizes)}"
             )
-    return [replace(tensors[at], sizes=chosen[at]) if at in chosen else slot for at, slot in enumerate(slots)]
+    return {index: replace(tensors[index], sizes=sizes) for index, sizes in chosen.items()}
 
 
 def _is_image(given: Array | str) -> bool:
@@ -89,8 +120,9 @@ def _convert(given: Array | str, slot: ValueRecord, place: str, options: Namespa
     if isinstance(slot, str):
         return given
     if _is_image(given) and isinstance(slot, TensorRecord):
+        steps = images.Preprocessing(options.mean, options.std, options.levels, options.letterbox)
         try:
-            return images.read_image(given, slot.scalar_type, slot.sizes, options.mean, options.std)
+            return images.read_image(given, slot.scalar_type, slot.sizes, steps)
         except InvalidArgument as error:
             raise error.within(place) from None
     try:

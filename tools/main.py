@@ -14,7 +14,7 @@ COMMANDS = {
     "run": "run a method and print or save its outputs",
     "bench": "measure load time, latency and memory",
     "profile": "time each step and each operator",
-    "verify": "compare a backend with the reference kernels, or a bundle with its cases",
+    "verify": "compare a backend with the reference kernels, or with expected outputs",
     "generate": "stream text from a language model",
     "doctor": "show the installation, the engine and the backends",
 }

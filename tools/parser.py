@@ -56,6 +56,10 @@ class Parser(argparse.ArgumentParser):
             self.add_argument(
                 f"--{name}", type=_numbers, default=(), metavar="R,G,B", help=f"of an image; default: {default}"
             )
+        self.add_argument("--letterbox", action="store_true", help="keep all of an image, between grey bars")
+        self.add_argument(
+            "--levels", type=_levels, default=(), metavar="BLACK,WHITE", help="of a grey image of 16 or 32 bits"
+        )
         self.add_load_options()
 
     def add_load_options(self) -> None:
@@ -85,6 +89,13 @@ def _numbers(text: str) -> tuple[float, ...]:
     if not all(map(math.isfinite, numbers)):
         raise argparse.ArgumentTypeError(f"expected numbers such as 0.5 or 0.5,0.4,0.3, got {text!r}")
     return numbers
+
+
+def _levels(text: str) -> tuple[float, ...]:
+    levels = _numbers(text)
+    if len(levels) != 2 or levels[0] == levels[1]:
+        raise argparse.ArgumentTypeError(f"expected two different numbers such as 0,4095, got {text!r}")
+    return levels
 
 
 def _shape(text: str) -> tuple[int | None, tuple[int, ...]]:

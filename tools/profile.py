@@ -66,8 +66,8 @@ def main(argv: list[str]) -> int:
         require_other_file(options.trace, options)
     method, tracer = chosen_method(options), EventTracer()
     inputs = gather_inputs(method, options, random=True)
-    call = partial(load_model(options, event_tracer=tracer).execute, method.name, *inputs)
-    with progress("profiling"):
+    call = partial(load_model(options, event_tracer=tracer).execute, method.name, *inputs.values)
+    with progress("profiling"), inputs.explaining_failure():
         call()
         tracer.events.clear()
         runs = len(repeat(call, options.runs, _SECONDS, _MOST_RUNS))

@@ -1,4 +1,4 @@
-"""`pte verify`: a backend against another, or a bundled program against its own cases."""
+"""`pte verify`: a backend against another, against expected outputs, or against a bundled program's own cases."""
 
 import copy
 from argparse import Namespace
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pte.accel.delegation.libraries import DELEGATES
+from pte.core.dtypes import Array
 from pte.format.bundled import BundledProgram, BundledValue
 from pte.format.records import TensorRecord
 from pte.graph.storage import constant_of
@@ -16,7 +17,9 @@ from pte.runtime.executable import Step
 from pte.runtime.module import Module
 from pte.tools.call import chosen_method, load_model
 from pte.tools.difference import difference, usual_tolerance
-from pte.tools.inputs import gather_inputs
+from pte.tools.expected import mismatch, paired, read_expected
+from pte.tools.inputs import Inputs, gather_inputs
+from pte.tools.outputs import named_outputs
 from pte.tools.parser import Parser, positive_number
 from pte.tools.progress import progress
 from pte.tools.terminal import show
@@ -26,25 +29,35 @@ def main(argv: list[str]) -> int:
     parser = Parser(
         "verify",
         "Compare a backend with the reference kernels, and name the first step at which they part.\n"
+        "With --expected, compare it with the outputs of the model that was exported.\n"
         "Inputs that are not given are random. A bundled program, given none, runs its own cases.",
         "pte verify model.pte",
         "pte verify model.pte pixels.npy --backend nnapi",
+        "pte verify model.pte pixels.npy --expected logits.npz",
         "pte verify model.bpte",
     )
     parser.add_call_options()
     parser.add_argument("--against", default="reference", metavar="NAME", help="the other backend; default: reference")
+    parser.add_argument("--expected", metavar="FILE.npz", help="the source model's outputs for the same inputs")
     parser.add_argument(
         "--tolerance", type=positive_number, metavar="T", help="as a share of a tensor's largest magnitude"
     )
     options = parser.parse_intermixed_args(argv)
 
+    expected = None if options.expected is None else read_expected(options.expected)
     model = load_model(options)
     bundle = model._program._file.bundle
-    if bundle and not options.inputs and any(map(bundle.cases, _methods(bundle, options))):
+    if bundle and not options.inputs and expected is None and any(map(bundle.cases, _methods(bundle, options))):
         passed = [_verify_cases(model, bundle, name, options) for name in _methods(bundle, options)]
     else:
         method = chosen_method(options)
-        passed = [_verify_call(model, method.name, gather_inputs(method, options, random=True), options)]
+        inputs = gather_inputs(method, options, random=True)
+        with inputs.explaining_failure():
+            if expected is None:
+                passed = [_verify_call(model, method.name, inputs.values, options)]
+                show("Only two of pte's backends were compared; --expected FILE.npz compares with the source model")
+            else:
+                passed = [_verify_expected(model, inputs, expected, options)]
         passed.append(_show_steps(model, method.name, options))
     show("passed" if all(passed) else "FAILED")
     return 0 if all(passed) else 1
@@ -69,6 +82,33 @@ def _verify_cases(model: Module, bundle: BundledProgram, name: str, options: Nam
         passed &= error <= tolerance
         show(f"{name}, case {number}: {_verdict(error, tolerance) if expected else 'ran; it has no expected outputs'}")
     return _show_steps(model, name, options) and passed
+
+
+def _verify_expected(model: Module, inputs: Inputs, arrays: dict[str, Array], options: Namespace) -> bool:
+    """If they differ, the other backend shows whether this one is to blame."""
+    name, tolerance = inputs.method, _tolerance(model, inputs.method, options)
+    with progress("running"):
+        outputs = dict(named_outputs(model.execute(name, *copy.deepcopy(inputs.values))))
+    outputs = {key: np.asarray(value) for key, value in outputs.items() if value is not None}
+    expected, passed = paired(list(outputs), arrays, options.expected), True
+    show(f"{name} on {options.backend}, against {options.expected}")
+    for key, output in outputs.items():
+        if key not in expected:
+            show(f"{key}: not compared")
+        elif unlike := mismatch(output, expected[key]):
+            passed = False
+            show(f"{key}: {unlike}")
+        else:
+            # Indices that were saved as bytes must not get the leeway of quantized numbers.
+            error = difference(output, expected[key].astype(np.promote_types(expected[key].dtype, output.dtype)))
+            passed &= error <= tolerance
+            show(f"{key}: {_verdict(error, tolerance)}")
+    if not passed:
+        show(*(f"input {index} was not given, so it is random" for index in inputs.random))
+        model.reset()
+        if options.backend != options.against and _verify_call(model, name, inputs.values, options):
+            show("The two backends agree, so look at the inputs and at the export")
+    return passed
 
 
 def _verify_call(model: Module, name: str, inputs: list[Any], options: Namespace) -> bool:

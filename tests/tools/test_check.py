@@ -14,6 +14,15 @@ def test_a_compatible_file_passes(command):
     assert command("check", "add.pte") == (0, "add.pte: COMPATIBLE_VERSION\n", "")
 
 
+def test_a_terminal_is_told_that_only_the_header_was_read(command, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    *statuses, note = command("check", "add.pte", "external.pte").out.splitlines()
+    assert statuses == ["add.pte: COMPATIBLE_VERSION", "external.pte: COMPATIBLE_VERSION"]
+    assert note.startswith("Only the header was read. `pte check --full`")
+    for arguments in (["--full", "add.pte"], ["--json", "add.pte"], ["weights.ptd"]):
+        assert "Only the header" not in command("check", *arguments).out
+
+
 @pytest.mark.parametrize("options", [[], ["--full"]])
 def test_the_worst_file_decides_the_exit_status(command, folder, options):
     (folder / "newer.pte").write_bytes(b"\0\0\0\0ET13".ljust(64))

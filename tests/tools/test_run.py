@@ -1,6 +1,7 @@
 """`pte run`."""
 
 import errno
+import json
 import os
 from pathlib import Path
 
@@ -95,6 +96,40 @@ def test_random_inputs_are_repeatable_and_valid_as_indices(command):
 def test_a_lone_random_integer_is_the_first_position(command):
     write_echo(*[("int64", (1,))] * 20)
     assert command("run", "echo.pte", "--random").out.count("= [0]") == 20
+
+
+def strictly_parsed(result):
+    assert (result.status, result.err) == (0, "")
+    return json.loads(result.out, parse_constant=pytest.fail)
+
+
+def test_json_has_every_element_of_every_output(command):
+    write_echo(("float32", (2, 2)), ("int64", (40,)), ("complex64", ()), ("bool", (1,)), -np.inf, "\x1b", None)
+    np.savez("in.npz", np.float32([[0.5, np.nan], [np.inf, -np.inf]]), np.arange(40), np.complex64(complex(1, np.nan)))
+    assert strictly_parsed(command("run", "echo.pte", "in.npz", "true", "--random", "--json", "-o", "out.npz")) == {
+        "file": "echo.pte",
+        "method": "forward",
+        "outputs": [
+            {"name": "out_0", "dtype": "float32", "shape": [2, 2], "value": [[0.5, "NaN"], ["Infinity", "-Infinity"]]},
+            {"name": "out_1", "dtype": "int64", "shape": [40], "value": list(range(40))},
+            {"name": "out_2", "dtype": "complex64", "shape": [], "value": [1, "NaN"]},
+            {"name": "out_3", "dtype": "bool", "shape": [1], "value": [True]},
+            {"name": "out_4", "dtype": None, "shape": None, "value": "-Infinity"},
+            {"name": "out_5", "dtype": None, "shape": None, "value": "\x1b"},
+            {"name": "out_6", "dtype": None, "shape": None, "value": None},
+        ],
+        "top": None,
+    }
+
+
+def test_json_has_the_top_classes_of_each_row(command):
+    write_echo(("float32", (2, 2)))
+    Path("labels.txt").write_text("cat\ndog")
+    result = command("run", "echo.pte", "[[0.25,0.75],[NaN,0]]", "--json", "--top", "1", "--labels", "labels.txt")
+    assert strictly_parsed(result)["top"] == [
+        [{"index": 1, "label": "dog", "probability": 0.75}],
+        [{"index": 0, "label": "cat", "probability": "NaN"}],
+    ]
 
 
 def test_the_only_method_is_the_default(command):
