@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar
 
+from pte.core.lazy import cached_property
 from pte.core.record import record
 from pte.kernels.kinds import kinds_of
 

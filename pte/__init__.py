@@ -3,6 +3,9 @@
 Names are imported on first use, so that checking a header loads neither NumPy nor the engine.
 """
 
+# Before anything is imported on first use, which a fork may interrupt.
+from pte.core import forks as _forks  # noqa: F401
+
 __version__ = "0.1.0"
 
 # Importing `typing` for this constant would take longer than checking a header does.

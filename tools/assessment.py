@@ -28,7 +28,7 @@ def verdict(status: str, detail: str) -> str:
     return f"{status.lower().replace('_', ' ')}: {detail}"
 
 
-@collector_paused()
+@collector_paused
 def assess(
     file: ProgramFile, method: str, data: NamedDataMap | None, backend: str = "auto", threads: int | None = None
 ) -> Assessment:

@@ -4,9 +4,10 @@ Declaring seventy dataclasses took longer than loading a model does. The type ch
 it alone enforces `frozen`. Classes that users meet are real dataclasses.
 """
 
-from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
+
+from pte.core.lazy import cached_property
 
 __all__ = ["record", "replace"]
 

@@ -17,11 +17,12 @@ import struct
 from collections import defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import islice, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from pte.core.errors import Error, InvalidProgram
+from pte.core.lazy import cached_property
 from pte.core.limits import require_within
 
 _unsigned = struct.Struct("<I").unpack_from

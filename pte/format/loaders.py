@@ -6,13 +6,14 @@ import io
 import mmap
 import os
 import stat
-import threading
 import weakref
+from _thread import RLock
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pte.core.errors import AccessFailed, InvalidArgument, InvalidState, InvalidType, MemoryAllocationFailed
+from pte.core.forks import mend_after_fork
 from pte.format.header import HEAD_SIZE, byte_view
 
 if TYPE_CHECKING:
@@ -118,9 +119,13 @@ class FileDataLoader(DataLoader):
     def __init__(self, path: Path) -> None:
         name, self._file, size = _open_regular_file(path)
         super().__init__(name, size)
-        self._lock = threading.Lock()
-        self._close_file = weakref.finalize(self, self._file.close)
+        self._lock = RLock()
+        weakref.finalize(self, self._file.close)
         self._path = os.path.abspath(name)
+        mend_after_fork(self)
+
+    def after_fork(self) -> None:
+        self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._path,)
@@ -128,7 +133,7 @@ class FileDataLoader(DataLoader):
     def close(self) -> None:
         with self._lock:
             super().close()
-            self._close_file()
+            self._file.close()
 
     def _read(self, offset: int, size: int) -> memoryview:
         try:
@@ -138,14 +143,20 @@ class FileDataLoader(DataLoader):
         done = 0
         try:
             with self._lock:
-                self._file.seek(offset)
-                while done < size and (count := self._file.readinto(view[done:])):
+                while done < size and (count := self._read_into(view[done:], offset + done)):
                     done += count
         except (OSError, ValueError) as error:
             raise AccessFailed(f"cannot read {self.name}: {error}") from error
         if done < size:
             raise AccessFailed(f"{self.name} has become shorter since it was opened")
         return view.toreadonly()
+
+    def _read_into(self, view: memoryview, offset: int) -> int:
+        """Forked processes share the file's position, so it is used only on a system that has no `fork`."""
+        if hasattr(os, "preadv"):
+            return os.preadv(self._file.fileno(), [view], offset)
+        self._file.seek(offset)
+        return self._file.readinto(view)
 
 
 def as_loader(source: Source) -> DataLoader:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from pte.core.dtypes import Array, cast, numpy_dtype
+from pte.core.lazy import cached_property
 from pte.core.record import record
 from pte.graph.ir import Node, Value, mapped
 from pte.kernels.allowance import require_bytes

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 class Module:
     """A program with its memory and state. Calls from several threads take turns."""
 
-    @collector_paused()
+    @collector_paused
     def __init__(
         self,
         source: Source,

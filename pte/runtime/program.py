@@ -73,7 +73,7 @@ class Program:
     def method_meta(self, name: str) -> MethodMeta:
         return MethodMeta(self._file.method(name))
 
-    @collector_paused()
+    @collector_paused
     def memory_requirements(
         self,
         name: str = "forward",
@@ -89,7 +89,7 @@ class Program:
         listing = self._listing(name, named_data_map, operators)
         return requirements(listing, prepare(listing, choice))
 
-    @collector_paused()
+    @collector_paused
     def load_method(
         self,
         name: str = "forward",

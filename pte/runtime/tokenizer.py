@@ -4,12 +4,12 @@ import importlib
 import json
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from pte.core.errors import AccessFailed, InvalidArgument, NotFound, NotSupported
+from pte.core.lazy import cached_property
 
 _TOKENIZER, _CONFIG, _TEMPLATE = "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"
 
