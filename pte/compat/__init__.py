@@ -1,10 +1,20 @@
-"""The interface of `executorch.runtime`, so that existing code moves over by changing an import."""
+"""ExecuTorch's Python interfaces, `executorch.runtime` and `portable_lib`, so that code moves by changing an import."""
 
 from pte.compat.metadata import MethodMeta, TensorInfo
+from pte.compat.module import (
+    ExecuTorchModule,
+    _get_operator_names,
+    _get_registered_backend_names,
+    _load_for_executorch,
+    _load_for_executorch_from_buffer,
+    _threadpool_get_thread_count,
+    _unsafe_reset_threadpool,
+)
 from pte.compat.runtime import BackendRegistry, Method, OperatorRegistry, Program, Runtime, Verification
 
 __all__ = [
     "BackendRegistry",
+    "ExecuTorchModule",
     "Method",
     "MethodMeta",
     "OperatorRegistry",
@@ -12,4 +22,10 @@ __all__ = [
     "Runtime",
     "TensorInfo",
     "Verification",
+    "_get_operator_names",
+    "_get_registered_backend_names",
+    "_load_for_executorch",
+    "_load_for_executorch_from_buffer",
+    "_threadpool_get_thread_count",
+    "_unsafe_reset_threadpool",
 ]

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from pte.core.tag import Tag
-from pte.runtime import meta
+import pte
 
 _TYPE_NAMES = """
     Byte Char Short Int Long Half Float Double ComplexHalf ComplexFloat ComplexDouble Bool QInt8 QUInt8 QInt32 BFloat16
@@ -12,7 +11,7 @@ _NAMES = dict(enumerate(_TYPE_NAMES.split())) | {27: "UInt16", 28: "UInt32", 29:
 
 
 class TensorInfo:
-    def __init__(self, info: meta.TensorInfo) -> None:
+    def __init__(self, info: pte.TensorInfo) -> None:
         self._info = info
 
     def sizes(self) -> tuple[int, ...]:
@@ -21,6 +20,12 @@ class TensorInfo:
     def dtype(self) -> int:
         return int(self._info.scalar_type)
 
+    def dtype_name(self) -> str:
+        return str(self._info.scalar_type)
+
+    def device(self) -> str:
+        return "cpu"
+
     def is_memory_planned(self) -> bool:
         return self._info.is_memory_planned
 
@@ -28,15 +33,15 @@ class TensorInfo:
         return self._info.nbytes
 
     def __repr__(self) -> str:
-        name = str(self._info.scalar_type)
+        name = _NAMES.get(self.dtype(), self.dtype_name().capitalize())
         return (
-            f"TensorInfo(sizes={list(self.sizes())}, dtype={_NAMES.get(self.dtype(), name.capitalize())}, "
+            f"TensorInfo(sizes={list(self.sizes())}, dtype={name}, "
             f"is_memory_planned={self.is_memory_planned()}, nbytes={self.nbytes()})"
         )
 
 
 class MethodMeta:
-    def __init__(self, description: meta.MethodMeta) -> None:
+    def __init__(self, description: pte.MethodMeta) -> None:
         self._meta = description
 
     def name(self) -> str:
@@ -69,5 +74,5 @@ class MethodMeta:
         )
 
 
-def _shown(count: int, tag: Callable[[int], Tag], info: Callable[[int], TensorInfo]) -> list[str]:
-    return [repr(info(index)) if tag(index) is Tag.TENSOR else tag(index).name for index in range(count)]
+def _shown(count: int, tag: Callable[[int], pte.Tag], info: Callable[[int], TensorInfo]) -> list[str]:
+    return [repr(info(index)) if tag(index) is pte.Tag.TENSOR else tag(index).name for index in range(count)]

@@ -8,12 +8,13 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 from pte.core.errors import InvalidArgument, InvalidProgram
 from pte.core.limits import MAX_NESTING
 from pte.core.record import record
+from pte.format.records import MethodRecord, TensorRecord
 
 
 class Kind(Enum):
@@ -144,6 +145,14 @@ def _expect(pattern: re.Pattern[str], text: str, at: int) -> re.Match[str]:
 def _check_depth(depth: int) -> None:
     if depth > MAX_NESTING:
         raise ValueError(f"containers are nested deeper than the limit MAX_NESTING = {MAX_NESTING}")
+
+
+def mutated_inputs(method: MethodRecord) -> list[int]:
+    """The exporter lists each input that a method changes before the outputs that the model returns."""
+    returned = parse_spec(method.output_spec)
+    surplus = max(len(method.outputs) - returned.num_leaves, 0) if returned else 0
+    tensors = {slot: at for at, slot in enumerate(method.inputs) if isinstance(method.values[slot], TensorRecord)}
+    return [tensors[slot] for slot in takewhile(tensors.__contains__, method.outputs[:surplus])]
 
 
 def flatten_inputs(spec: Container | str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
