@@ -16,7 +16,7 @@ from pte.format.records import Extent, TensorRecord
 _TENSOR = Table("Tensor", scalar_type=I8, sizes=Vector(I32), span=BYTES, dim_order=Vector(U8))
 _VALUES = Vector(Table("Value", content=Union("kind of value", Tensor=_TENSOR, Int=INT, Bool=BOOLEAN, Double=DOUBLE)))
 _SUITE = Table("Suite", method=STRING, cases=Vector(Table("Case", inputs=_VALUES, expected_outputs=_VALUES)))
-_BUNDLE = Table("Bundle", version=U32, suites=Vector(_SUITE), program=BYTES)
+BUNDLE = Table("Bundle", version=U32, suites=Vector(_SUITE), program=BYTES)
 
 BundledValue: TypeAlias = bool | int | float | TensorRecord
 
@@ -57,7 +57,7 @@ class BundledProgram:
         self._loader = loader
         self._cases: dict[str, tuple[BundledCase, ...]] = {}
         with blame(f"{loader.name} is damaged or cut short"):
-            root = FlatBuffer(loader.load(0, loader.size), verify=True).root(_BUNDLE)
+            root = FlatBuffer(loader.load(0, loader.size), verify=True).root(BUNDLE)
             for method, cases in root.suites:
                 with blame(f"cases of {method!r}"):
                     self._cases.setdefault(method, tuple(map(self._case, cases)))

@@ -20,7 +20,7 @@ from pte.format.storage import pick, require_size, segment_extents
 _HEADER = struct.Struct("<4sIQQQQ")
 _HEADER_START = 8
 _LAYOUT = Table("TensorLayout", scalar_type=I8, sizes=Vector(I32), dim_order=Vector(U8))
-_DATA_FILE = Table(
+DATA_FILE = Table(
     "DataFile",
     version=U32,
     segments=Vector(SEGMENT),
@@ -96,7 +96,7 @@ class FlatTensorDataMap(NamedDataMap):
                 raise InvalidProgram("the header is damaged")
             require_size(loader, max(start + size, segment_base + segment_size if segment_size else 0))
             # Offsets in the flatbuffer count from byte 0, whatever the header calls its start.
-            root = FlatBuffer(loader.load(0, start + size), verify=True).root(_DATA_FILE)
+            root = FlatBuffer(loader.load(0, start + size), verify=True).root(DATA_FILE)
             segments = segment_extents(loader, segment_base, root.segments)
             return cls((row.key, _entry(row, segments)) for row in root.named_data)
 

@@ -101,10 +101,10 @@ class Vector(Reference):
     default = ()
 
     def __init__(self, item: Scalar | Reference, limit: str = "", noun: str = "items") -> None:
-        self._item, self._limit, self._noun = item, limit, noun
+        self.item, self._limit, self._noun = item, limit, noun
 
     def read(self, buffer: FlatBuffer, places: Sequence[int]) -> list[tuple[Any, ...]]:
-        data, item = buffer.data, self._item
+        data, item = buffer.data, self.item
         counts = buffer.counts(places, item.size)
         if self._limit:
             require_within(self._limit, max(counts, default=0), self._noun)
@@ -125,7 +125,7 @@ class Union:
 
     def __init__(self, noun: str, /, **members: Table) -> None:
         self._noun = noun
-        self._members = dict(enumerate(members.items(), 1))
+        self.members = dict(enumerate(members.items(), 1))
 
     def read(self, buffer: FlatBuffer, numbers: Sequence[int], places: Sequence[int]) -> list[Variant | None]:
         return _read_in_groups(numbers, places, partial(self._read_member, buffer))
@@ -133,9 +133,9 @@ class Union:
     def _read_member(self, buffer: FlatBuffer, number: int, places: Sequence[int]) -> Iterable[Variant | None]:
         if not number:
             return repeat(None)
-        if number not in self._members:
+        if number not in self.members:
             raise InvalidProgram(f"unknown {self._noun} {number}; the file is damaged, or newer than this runtime")
-        kind, table = self._members[number]
+        kind, table = self.members[number]
         return _rows(Variant, (repeat(kind), table.read(buffer, places)))
 
 
@@ -157,12 +157,12 @@ class Table(Reference):
     def __init__(self, name: str, /, **fields: Kind) -> None:
         self.name = name
         self.kinds = tuple(fields.values())
-        self._names = tuple(fields)
+        self.names = tuple(fields)
 
     @cached_property
     def row(self) -> Any:
         """Declared on first use, since a file has few of the tables that there are."""
-        return namedtuple(self.name, self._names)
+        return namedtuple(self.name, self.names)
 
     def read(self, buffer: FlatBuffer, places: Sequence[int]) -> list[Any]:
         data = buffer.data

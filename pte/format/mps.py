@@ -13,9 +13,10 @@ from pte.format.payload import PayloadNode, nodes_of, part_of, root_of
 from pte.format.records import Extent
 from pte.format.storage import pick
 
+IDENTIFIERS = (b"MP00",)
 _HEADER = struct.Struct("<8sQQ")
 _INT4 = 5
-_DATATYPES = {
+DATATYPES = {
     number: ScalarType[name]
     for first, names in (
         (1, "FLOAT16 FLOAT32 FLOAT64 BFLOAT16 UINT8 INT8 INT16 INT32 INT64"),
@@ -55,7 +56,7 @@ def read_mps(payload: Extent) -> MpsGraph:
     if magic == b"\0\0\0\0MP00":
         segment = part_of(payload, start, size, "the data")
         flatbuffer = part_of(payload, _HEADER.size, max(start - _HEADER.size, 0), "the flatbuffer")
-    root = root_of(flatbuffer, GRAPH, b"MP00")
+    root = root_of(flatbuffer, GRAPH, *IDENTIFIERS)
     for id in (*root.inputs, *root.outputs, *root.constants):
         pick(root.values, id, "value")
     constants = set(root.constants)
@@ -67,9 +68,9 @@ def read_mps(payload: Extent) -> MpsGraph:
 
 
 def scalar_type_of(datatype: int) -> ScalarType:
-    if datatype not in _DATATYPES:
+    if datatype not in DATATYPES:
         raise InvalidProgram(f"unknown datatype {datatype}")
-    return _DATATYPES[datatype]
+    return DATATYPES[datatype]
 
 
 def _data(id: int, row: Any, flatbuffer: Extent, segment: Extent | None) -> Extent:

@@ -14,11 +14,12 @@ from pte.format.records import Extent
 from pte.format.storage import pick
 from pte.format.xnnpack_tables import GRAPH
 
+IDENTIFIERS = (b"XN00", b"XN01")
 _HEADER = struct.Struct("<4x4sHIIIQ")
 _IS_INPUT, _IS_OUTPUT = 1, 2
 _FOUR_BITS = (8, 10)
 # By datatype: the type of a stored element, and the kind of quantization that goes with it.
-_DATATYPES = {
+DATATYPES = {
     1: (ScalarType.FLOAT32, None),
     2: (ScalarType.FLOAT16, None),
     3: (ScalarType.INT8, "PerTensor"),
@@ -114,16 +115,16 @@ class _Reader:
             _, _, start, size, constants_start, constants_size = _HEADER.unpack(head)
             self._flatbuffer = part_of(payload, start, size, "the flatbuffer")
             self._constants = part_of(payload, constants_start if constants_size else 0, constants_size, "the data")
-        self.root = root_of(self._flatbuffer, GRAPH, b"XN00", b"XN01")
+        self.root = root_of(self._flatbuffer, GRAPH, *IDENTIFIERS)
 
     def value(self, row: Any) -> tuple[int, XnnpackValue]:
         content = row.content and row.content.value
         tensor, parameters = content if content and row.content.kind == "Quantized" else (content, None)
         if tensor is None:
             raise InvalidProgram("a value has no tensor")
-        if tensor.datatype not in _DATATYPES:
+        if tensor.datatype not in DATATYPES:
             raise InvalidProgram(f"value {tensor.id} has the unknown datatype {tensor.datatype}")
-        scalar_type, scheme = _DATATYPES[tensor.datatype]
+        scalar_type, scheme = DATATYPES[tensor.datatype]
         if scheme != (parameters and parameters.kind):
             raise InvalidProgram(f"the quantization of value {tensor.id} does not fit its datatype {tensor.datatype}")
         dims = checked_sizes(tensor.dims)

@@ -34,7 +34,7 @@ def _unsigned(name: str, fields: str) -> Table:
     return Table(name, **dict.fromkeys(fields.split(), U32))
 
 
-_LIST, _FLOATS = Vector(U32, "MAX_LIST_LENGTH"), _Floats()
+_LIST, FLOATS = Vector(U32, "MAX_LIST_LENGTH"), _Floats()
 _ENDS = {"input": U32, "output": U32, "flags": U32}
 
 _TENSOR = Table(
@@ -50,10 +50,10 @@ _TENSOR = Table(
 )
 _QUANTIZATION = Union(
     "kind of quantization",
-    PerChannel=Table("PerChannel", scales=_FLOATS, axis=I32, constant=U32),
+    PerChannel=Table("PerChannel", scales=FLOATS, axis=I32, constant=U32),
     PerTensor=Table("PerTensor", scale=F32, zero_point=I32),
     Dynamic=Table("Dynamic", nonbatch_dims=I32),
-    PerGroup=Table("PerGroup", scales=_FLOATS, axis=I32, group_size=I32, retired=UNUSED, constant=U32),
+    PerGroup=Table("PerGroup", scales=FLOATS, axis=I32, group_size=I32, retired=UNUSED, constant=U32),
 )
 _VALUE = Union("kind of value", Plain=_TENSOR, Quantized=Table("Quantized", tensor=_TENSOR, parameters=_QUANTIZATION))
 

@@ -63,10 +63,10 @@ class Anatomy:
     def _file(self, start, end):
         identifier = self.data[start + 4 : start + 8]
         if identifier == b"BP08":
-            self._flatbuffer(start, end, bundled._BUNDLE)
+            self._flatbuffer(start, end, bundled.BUNDLE)
         elif identifier == b"FT01":
             self._header("data", start + 8, "IIQQQQ")
-            self._flatbuffer(start, end, data_map._DATA_FILE)
+            self._flatbuffer(start, end, data_map.DATA_FILE)
         elif self.data[start + 8 : start + 12] == b"eh00":
             _, _, size, base, _ = self._header("program", start + 8, "IIQQQ")
             self._flatbuffer(start, start + size, program_tables.PROGRAM)
@@ -127,12 +127,12 @@ class Anatomy:
         self.plumbing["vtable offset"].append(Number(at, "i"))
         self.plumbing["vtable"] += [Number(vtable + 2 * index, "H") for index in range(len(stored) + 2)]
         slot = 0
-        for name, kind in zip(table._names, table.kinds):
+        for name, kind in zip(table.names, table.kinds):
             label = f"{table.name}.{name}"
             if isinstance(kind, Union):
                 tag = Field(row, slot, U8)
                 self.fields[f"{label} tag"].append(tag)
-                kind = kind._members[self.read(tag.at, "B")][1] if tag.at else None
+                kind = kind.members[self.read(tag.at, "B")][1] if tag.at else None
                 slot += 1
             field = Field(row, slot, kind.kind if isinstance(kind, Unused) else kind)
             slot += 1
@@ -147,5 +147,5 @@ class Anatomy:
 def item_of(kind):
     """What a vector, a string or a span of any kind is made of."""
     if isinstance(kind, Vector):
-        return kind._item
-    return F32 if kind is xnnpack_tables._FLOATS else U8
+        return kind.item
+    return F32 if kind is xnnpack_tables.FLOATS else U8
