@@ -17,9 +17,10 @@ from tests.data import recordings
 
 
 def overload_named(name):
+    """None if these releases of PyTorch and ExecuTorch lack it."""
     namespace, _, rest = name.partition("::")
     base, _, overload = rest.partition(".")
-    return getattr(getattr(getattr(torch.ops, namespace), base), overload or "default")
+    return getattr(getattr(getattr(torch.ops, namespace), base, None), overload or "default", None)
 
 
 def inputs_of(overload):
@@ -90,7 +91,11 @@ def main(families):
     for family in families or sorted(path.stem for path in (Path(__file__).parent / "operator_samples").glob("*.py")):
         module = importlib.import_module(f"tests.data.operator_samples.{family}")
         torch.manual_seed(0)
-        recorded = [record(sample) for sample in module.samples()]
+        samples = list(module.samples())
+        if absent := sorted({sample.operator for sample in samples if overload_named(sample.operator) is None}):
+            print(f"{family}: left as it is, since this release lacks {', '.join(absent)}")
+            continue
+        recorded = list(map(record, samples))
         recordings.save(family, recorded)
         print(f"{family}: {len(recorded)} calls")
 

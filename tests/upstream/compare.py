@@ -26,11 +26,9 @@ from tests.upstream.schemas import read_schema
 def defined_schemas():
     """The imports above define the operators that are not PyTorch's own."""
     for name in operators():
-        try:
-            inputs = inputs_of(overload_named(name))
-        except AttributeError:
-            continue
-        yield name, [Argument(a.name, str(a.type), bool(a.alias_info and a.alias_info.is_write)) for a in inputs]
+        if (overload := overload_named(name)) is not None:
+            inputs = inputs_of(overload)
+            yield name, [Argument(a.name, str(a.type), bool(a.alias_info and a.alias_info.is_write)) for a in inputs]
 
 
 def compat_differences():
