@@ -24,6 +24,7 @@ are derived from them. `pte.load(path, operators={{name: function}})` supplies a
 | Bad indices, integer division by zero | `InvalidArgument` |
 | `empty` and its relatives | Filled with zeros |
 | Random operators | PyTorch's distributions, but not its streams, and no seed |
+| An int64 `arange` of fractions | PyTorch 2.15's length, unless the file declares the one that 2.13 gives |
 | `executorch_prim::mod.Scalar` | The divisor's sign, as in Python; ExecuTorch's runtime takes the dividend's |
 | `llama::quantized_moe_ffn` | Float activations, and [weights in a portable packing](language-models.md#limits) |
 

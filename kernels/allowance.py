@@ -54,6 +54,11 @@ def require_bytes(size: int) -> None:
         raise MemoryAllocationFailed(f"its tensors need {size:,} bytes, more than max_memory={watch.max_memory:,}")
 
 
+def out_bound() -> tuple[int, ...] | None:
+    """The sizes that the file allows the first out, if it is a tensor and has a bound."""
+    return next((getattr(out, "bound", None) for out in running.get()[1]), None)
+
+
 def paced(items: Iterable[Item]) -> Iterator[Item]:
     """For a kernel's loop in Python, which a timeout or `cancel` can then stop."""
     watch = running.get()[2]

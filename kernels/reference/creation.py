@@ -8,7 +8,7 @@ import numpy as np
 
 from pte.core.dtypes import Array, DType, cast
 from pte.core.errors import InvalidArgument
-from pte.kernels.allowance import require_room
+from pte.kernels.allowance import out_bound, require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar
 
@@ -81,9 +81,12 @@ def arange_to(end: float, *, out_dtype: DType) -> Any:
 
 @family.define("aten::arange.start_out")
 def arange(start: float, end: float, step: float, *, out_dtype: DType) -> Any:
-    if out_dtype == np.int64 and all(map(math.isfinite, (start, end, step))):
-        # For this type alone, PyTorch truncates the numbers before it counts the steps.
-        start, end, step = int(start), int(end), int(step)
+    if out_dtype == np.int64 and all(map(math.isfinite, (start, end, step))) and int(step):
+        # For this type PyTorch 2.13 truncates the numbers before it counts the steps, and 2.15 does not.
+        # Only the size of the out tells which of them exported the program.
+        truncated_count = -((int(start) - int(end)) // int(step))
+        if out_bound() == (truncated_count,):
+            start, end, step = int(start), int(end), int(step)
     if not step or not math.isfinite(steps := (end - start) / step) or steps < 0:
         raise InvalidArgument(f"steps of {step} do not lead from {start} to {end}")
     is_exact = all(isinstance(number, int) for number in (start, end, step))

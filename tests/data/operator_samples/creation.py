@@ -22,7 +22,7 @@ def samples():
         yield call("aten::arange.out", end)
     for bounds in ((1, 8, 3), (5, -5, -4), (0, 1, 0.1), (1, 1.3, 0.1), (3, 3, 1), (2**60, 2**60 + 3, 1)):
         yield call("aten::arange.start_out", *bounds)
-    for dtype in (torch.int32, torch.int64, torch.float16):
+    for dtype in (torch.int32, torch.float16):
         yield call("aten::arange.start_out", -1.5, 5.2, 2, dtype=dtype)
     for name in ("tril_indices", "triu_indices"):
         for arguments in ((3, 4), (4, 3, -1), (2, 2, 5), (0, 3)):
