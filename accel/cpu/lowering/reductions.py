@@ -128,7 +128,9 @@ def _group_norm_by_pixel(
         input=view,
         weight=weight and builder.dense(builder.view(weight)),
         bias=bias and builder.dense(builder.view(bias)),
-        work=builder.allocate((limit("NORM_PARTS") + 1, 2, round_up(channels, builder.target.lanes))),
+        work=builder.allocate(
+            (limit("NORM_PARTS") + 1, 2, round_up(channels, builder.target.lanes)), ScalarType.FLOAT64
+        ),
         batch=view.shape[0],
         pixels=product(view.shape[2:]),
         channels=channels,

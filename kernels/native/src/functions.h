@@ -158,8 +158,7 @@ static void map_floats(int64_t function, float *out, const float *in, int64_t co
     }
 }
 
-/* The softmax of a row, before dividing: writes e^(scale (x - peak)) and returns their sum. `scale` is positive. */
-INLINE float exponentiate(float *out, const float *in, int64_t count, float peak, float scale) {
+INLINE float exponentiate_run(float *out, const float *in, int64_t count, float peak, float scale) {
     const float slope = scale * 1.44269504f;
     vfloat sum = {0};
     int64_t i = 0;
@@ -174,6 +173,21 @@ INLINE float exponentiate(float *out, const float *in, int64_t count, float peak
         sum += choose(first_lanes(count - i), e, splat(0.0f));
     }
     return lane_sum(sum);
+}
+
+enum { EXPONENTIATED_RUN = SUMMED_FLOATS * LANES };
+
+static NOINLINE float exponentiate_in_runs(float *out, const float *in, int64_t count, float peak, float scale) {
+    double total = 0;
+    for (int64_t i = 0; i < count; i += EXPONENTIATED_RUN)
+        total += exponentiate_run(out + i, in + i, least(count - i, EXPONENTIATED_RUN), peak, scale);
+    return (float)total;
+}
+
+/* The softmax of a row, before dividing: writes e^(scale (x - peak)) and returns their sum. `scale` is positive. */
+INLINE float exponentiate(float *out, const float *in, int64_t count, float peak, float scale) {
+    return count <= EXPONENTIATED_RUN ? exponentiate_run(out, in, count, peak, scale)
+                                      : exponentiate_in_runs(out, in, count, peak, scale);
 }
 
 /* Ignores NaN. */

@@ -20,6 +20,14 @@ typedef int32_t vint __attribute__((vector_size(LANES * 4)));
 typedef uint32_t vbits __attribute__((vector_size(LANES * 4)));
 typedef float unaligned_vfloat __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 
+/* For the totals of long sums. Equal terms round the same way each time, so a float's error grows with their number:
+ * 2e-3 after 250,000. A float therefore takes about SUMMED_FLOATS terms, and is then added to a double. */
+typedef double vdouble __attribute__((vector_size(LANES * 8), aligned(8), may_alias));
+enum { SUMMED_FLOATS = 64 };
+/* Macros, since no instruction set passes so wide a vector in a register. */
+#define TO_DOUBLES(x) __builtin_convertvector(x, vdouble)
+#define TO_FLOATS(x) __builtin_convertvector(x, vfloat)
+
 INLINE vfloat load(const float *from) { return *(const unaligned_vfloat *)from; }
 
 INLINE void store(float *to, vfloat x) { *(unaligned_vfloat *)to = x; }

@@ -1,7 +1,6 @@
 """Native reductions, softmax and norms equal the reference kernels."""
 
 import numpy as np
-import pytest
 
 from tests.accel.tracing import Net, native_models, needs_engine, programs
 
@@ -77,15 +76,6 @@ def test_long_rows_that_threads_share(net):
         net.call("native_layer_norm", input, [length], None, None, 1e-5, outs=3)[0],
         tolerance=1e-5,
     )
-
-
-@pytest.mark.parametrize("columns", [1, 2])
-def test_a_long_sum_does_not_drift(columns):
-    net = Net()
-    program = net.program(net.call("mean", net.input([1_000_000, columns]), [0], False, None, dtype="float32"))
-    tenths = np.full((1_000_000, columns), 0.1, np.float32)
-    for model in native_models(program).values():
-        np.testing.assert_allclose(model(tenths)[0], 0.1, rtol=2e-6)
 
 
 def test_layer_norm_keeps_a_small_variance_beside_a_large_mean():

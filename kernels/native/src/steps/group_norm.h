@@ -1,6 +1,6 @@
 /* Group norm over channels-last images. Each image's pixels are summed in NORM_PARTS parts, which are then merged.
- * `work` is [NORM_PARTS + 1][2][channels padded to vectors]: each part's means and squared deviations, then the
- * factor and the shift that normalise each channel. */
+ * `work` is [NORM_PARTS + 1][2][channels padded to vectors] doubles: each part's means and squared deviations. The
+ * last holds three rows of floats instead: the center, the factor and the shift that normalise each channel. */
 #include "../functions.h"
 
 typedef struct {
@@ -13,28 +13,52 @@ INLINE span pixels_of(const group_norm_job *job, int64_t part) {
     return (span){first + part * job->part_pixels, first + least((part + 1) * job->part_pixels, job->step->pixels)};
 }
 
-/* Sums are taken about the part's first pixel, so that a large mean does not swallow the variance. */
+INLINE double *moments_of(const group_norm_job *job, int64_t part) {
+    return (double *)pointer(job->step->work) + part * 2 * job->padded;
+}
+
+/* Adds a run of pixels to the mean and the squared deviations of those `before` it, for `count` channels. The run is
+ * summed about the mean so far: about any one pixel, which may be an outlier, the variance would cancel away. */
+INLINE void measure_run(vdouble *mean, vdouble *squares, const float *in, int64_t stride, int64_t before,
+                        int64_t pixels, int64_t count) {
+    vfloat center = TO_FLOATS(*mean), sum = {0}, square = {0};
+    for (int64_t pixel = 0; pixel < pixels; pixel++) {
+        vfloat x = load_up_to(in + pixel * stride, count) - center;
+        sum += x, square = multiply_add(x, x, square);
+    }
+    vdouble rounding = *mean - TO_DOUBLES(center), earlier = rounding * (double)before;
+    vdouble total = earlier + TO_DOUBLES(sum), offset = total * (1 / (double)(before + pixels));
+    *mean = TO_DOUBLES(center) + offset;
+    *squares += earlier * rounding + TO_DOUBLES(square) - total * offset;
+}
+
+/* The first run has no mean so far, and takes its own. */
+INLINE vfloat rough_mean(const float *in, int64_t stride, int64_t pixels, int64_t count) {
+    vfloat first = load_up_to(in, count), sum = {0};
+    for (int64_t pixel = 1; pixel < pixels; pixel++) sum += load_up_to(in + pixel * stride, count) - first;
+    return first + sum / (float)pixels;
+}
+
+INLINE void measure_channels(const group_norm_job *job, int64_t part, const float *in, int64_t before, int64_t pixels,
+                             int64_t channel, int64_t count) {
+    const int64_t stride = job->step->channels;
+    double *means = moments_of(job, part);
+    vdouble *mean = (vdouble *)(means + channel), *squares = (vdouble *)(means + job->padded + channel);
+    if (before == 0) *mean = TO_DOUBLES(rough_mean(in + channel, stride, pixels, count)), *squares = (vdouble){0};
+    measure_run(mean, squares, in + channel, stride, before, pixels, count);
+}
+
 static void measure_part(const void *work, int64_t part, void *scratch) {
     (void)scratch;
     const group_norm_job *job = work;
     const int64_t channels = job->step->channels;
     span pixels = pixels_of(job, part);
-    const float *origin = floats(job->step->input) + pixels.first * channels;
-    float *sums = floats(job->step->work) + part * 2 * job->padded, *squares = sums + job->padded;
-    memset(sums, 0, (size_t)(2 * job->padded) * sizeof(float));
     enum { RUN_PIXELS = 32 };
-    for (int64_t first = 0, count = pixels.end - pixels.first; first < count; first += RUN_PIXELS)
-        for (int64_t c = 0; c < channels; c += LANES) {
-            vfloat center = load_up_to(origin + c, channels - c), sum = {0}, square = {0};
-            for (int64_t pixel = first; pixel < least(first + RUN_PIXELS, count); pixel++) {
-                vfloat x = load_up_to(origin + pixel * channels + c, channels - c) - center;
-                sum += x, square += x * x;
-            }
-            store(sums + c, load(sums + c) + sum), store(squares + c, load(squares + c) + square);
-        }
-    for (int64_t c = 0; c < channels; c++) {
-        float offset = sums[c] / (float)(pixels.end - pixels.first);
-        squares[c] -= offset * sums[c], sums[c] = origin[c] + offset;
+    for (int64_t first = pixels.first; first < pixels.end; first += RUN_PIXELS) {
+        const float *in = floats(job->step->input) + first * channels;
+        int64_t before = first - pixels.first, run = least(pixels.end - first, RUN_PIXELS), c = 0;
+        for (; c + LANES <= channels; c += LANES) measure_channels(job, part, in, before, run, c, LANES);
+        if (c < channels) measure_channels(job, part, in, before, run, c, channels - c);
     }
 }
 
@@ -44,33 +68,43 @@ static void merge_parts(const group_norm_job *job, int64_t parts, int64_t first,
     for (int pass = 0; pass < 2; pass++)
         for (int64_t part = 0; part < parts; part++) {
             span pixels = pixels_of(job, part);
-            const float *means = floats(s->work) + part * 2 * job->padded, *squares = means + job->padded;
+            const double *means = moments_of(job, part), *squares = means + job->padded;
             double share = (double)(pixels.end - pixels.first) / total;
             for (int64_t c = first; c < end; c++)
                 if (pass == 0) mean += share * means[c];
                 else variance += squares[c] / total + share * (means[c] - mean) * (means[c] - mean);
         }
-    float *factors = floats(s->work) + NORM_PARTS * 2 * job->padded, *shifts = factors + job->padded;
+    float *centers = (float *)moments_of(job, NORM_PARTS), *factors = centers + job->padded,
+          *shifts = factors + job->padded;
     for (int64_t c = first; c < end; c++) {
         double factor = (s->weight ? floats(s->weight)[c] : 1) / sqrt((variance < 0 ? 0 : variance) + real(s->epsilon));
-        factors[c] = (float)factor, shifts[c] = (float)((s->bias ? floats(s->bias)[c] : 0) - mean * factor);
+        centers[c] = (float)mean, factors[c] = (float)factor;
+        shifts[c] = (float)((s->bias ? floats(s->bias)[c] : 0) - (mean - centers[c]) * factor);
     }
+}
+
+/* `at` is an offset into the images, and `centers` starts at its channel. */
+INLINE void normalize_channels(const group_norm_step *s, const float *centers, int64_t padded, int64_t at,
+                               int64_t count) {
+    vfloat x = load_up_to(floats(s->input) + at, count) - load(centers);
+    x = multiply_add(x, load(centers + padded), load(centers + 2 * padded));
+    if (s->residual) x += load_up_to(floats(s->residual) + at, count);
+    store_up_to(floats(s->out) + at, at_most(at_least(x, splat((float)real(s->low))), splat((float)real(s->high))),
+                count);
 }
 
 static void normalize_part(const void *work, int64_t part, void *scratch) {
     (void)scratch;
     const group_norm_job *job = work;
     const group_norm_step s = *job->step;
-    const float *factors = floats(s.work) + NORM_PARTS * 2 * job->padded, *shifts = factors + job->padded;
-    vfloat low = splat((float)real(s.low)), high = splat((float)real(s.high));
+    const float *centers = (const float *)moments_of(job, NORM_PARTS);
+    const int64_t padded = job->padded;
     span pixels = pixels_of(job, part);
-    for (int64_t at = pixels.first * s.channels; at < pixels.end * s.channels; at += s.channels)
-        for (int64_t c = 0; c < s.channels; c += LANES) {
-            int64_t count = s.channels - c;
-            vfloat x = multiply_add(load_up_to(floats(s.input) + at + c, count), load(factors + c), load(shifts + c));
-            if (s.residual) x += load_up_to(floats(s.residual) + at + c, count);
-            store_up_to(floats(s.out) + at + c, at_most(at_least(x, low), high), count);
-        }
+    for (int64_t at = pixels.first * s.channels; at < pixels.end * s.channels; at += s.channels) {
+        int64_t c = 0;
+        for (; c + LANES <= s.channels; c += LANES) normalize_channels(&s, centers + c, padded, at + c, LANES);
+        if (c < s.channels) normalize_channels(&s, centers + c, padded, at + c, s.channels - c);
+    }
     float *out = floats(s.out) + pixels.first * s.channels;
     if (s.activation != FUNCTION_identity)
         map_floats(s.activation, out, out, (pixels.end - pixels.first) * s.channels, 0, 0);

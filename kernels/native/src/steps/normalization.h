@@ -25,7 +25,7 @@ static pte_status run_softmax(pte_run *run, const void *fields) {
 
 /* The mean of x - center, or of its square. Long rows are summed in runs, which bounds the rounding error. */
 INLINE float mean_about(const float *row, int64_t length, float center, int squared) {
-    enum { WAYS = 4, RUN = 64 * WAYS * LANES };
+    enum { WAYS = 4, RUN = SUMMED_FLOATS * WAYS * LANES };
     double total = 0;
     for (int64_t i = 0; i < length;) {
         vfloat sums[WAYS] = {0};
@@ -57,6 +57,10 @@ static void normalize_row(const void *fields, int64_t row, void *scratch) {
     float first = length > 0 && isfinite(in[0]) ? in[0] : 0;
     float mean = s->centered ? first + mean_about(in, length, first, 0) : 0;
     float inverse_deviation = 1 / sqrtf(mean_about(in, length, mean, 1) + (float)real(s->epsilon));
+    /* The mean's error is in proportion to that element's distance from it, so an outlier will not do. */
+    enum { OUTLIER_DEVIATIONS = 4 };
+    if (s->centered && fabsf(first - mean) * inverse_deviation > OUTLIER_DEVIATIONS)
+        mean += mean_about(in, length, mean, 0);
     for (int64_t i = 0; i < length; i += LANES) {
         vfloat x = (load_up_to(in + i, length - i) - mean) * inverse_deviation;
         if (weight) x *= load_up_to(weight + i, length - i);

@@ -27,11 +27,46 @@ INLINE void pool_pixel(const pool_step *s, float *out, const float *const *in, s
     }
 }
 
+INLINE vfloat sum_pixels(const float *in, int64_t pixels, int64_t stride, int64_t count) {
+    vfloat sum = pixels % 2 ? load_up_to(in + (pixels - 1) * stride, count) : splat(0.0f);
+    for (int64_t pair = 0; pair < pixels / 2; pair++)
+        sum += load_up_to(in + 2 * pair * stride, count) + load_up_to(in + (2 * pair + 1) * stride, count);
+    return sum;
+}
+
+/* `count` channels, which start `offset` floats into each row, of a window with too many pixels for a float's sum. */
+INLINE vfloat long_average(const float *const *in, span rows, span columns, int64_t offset, int64_t stride,
+                           double divisor, int64_t count) {
+    vdouble total = {0};
+    for (int64_t i = rows.first; i < rows.end; i++)
+        for (int64_t j = columns.first; j < columns.end; j += SUMMED_FLOATS) {
+            int64_t pixels = least(columns.end - j, SUMMED_FLOATS);
+            total += TO_DOUBLES(sum_pixels(in[i] + (offset + j * stride), pixels, stride, count));
+        }
+    return TO_FLOATS(total / divisor);
+}
+
+static NOINLINE void average_large_window(const pool_step *s, float *out, const float *const *in, span rows,
+                                          int64_t top, int64_t left) {
+    span columns = taps_inside(left, s->window_width, 1, s->in_width);
+    double divisor = pool_divisor(s, top, left, (rows.end - rows.first) * (columns.end - columns.first));
+    const int64_t channels = s->channels, whole = channels - channels % LANES;
+    for (int64_t c = 0; c < whole; c += LANES)
+        store(out + c, long_average(in, rows, columns, left * channels + c, channels, divisor, LANES));
+    if (whole < channels) {
+        vfloat rest = long_average(in, rows, columns, left * channels + whole, channels, divisor, channels - whole);
+        store_partial(out + whole, rest, channels - whole);
+    }
+}
+
 static void pool_row(const void *fields, const float *const *in, span rows, int64_t line, float *out) {
     const pool_step *s = fields;
     int64_t top = line % s->out_height * s->stride_y - s->pad_top;
+    /* At 9x9, converting each row's sum to doubles took half as many instructions again. */
+    int is_large_average = s->average && s->window_height * s->window_width > 4 * SUMMED_FLOATS;
     for (int64_t x = 0; x < s->out_width && !gives_up(WINDOW_OF(s)); x++, out += s->channels)
-        if (s->average) pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 1);
+        if (is_large_average) average_large_window(s, out, in, rows, top, x * s->stride_x - s->pad_left);
+        else if (s->average) pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 1);
         else pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 0);
 }
 
