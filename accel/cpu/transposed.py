@@ -1,4 +1,13 @@
-"""Transposed convolution, as a plain one that gives each phase of the stride its own channels."""
+"""Transposed convolution, as plain ones that give each phase of the stride its own channels.
+
+Before cropping, output stride * q + r is a sum over the taps j with j * dilation = stride * t + r, of input q - t times
+tap j. Phases r with the same values of t share a convolution. The others cannot join it with taps of zero, which would
+turn an infinity outside their windows into NaN.
+"""
+
+import itertools
+import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -8,62 +17,91 @@ from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
 from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
-from pte.core.record import replace
+from pte.core.record import record, replace
 from pte.graph.constant import Constant
 from pte.graph.shapes.windows import Window
+from pte.graph.symbolic import upper
+
+
+@record(frozen=True)
+class _Phases:
+    """Consecutive phases along one axis, their plain window, and each one's taps under it, if they have any."""
+
+    first: int
+    count: int
+    window: Window
+    taps: tuple[tuple[int, ...], ...] = ()
 
 
 def convolve(
     builder: Builder, image: View, filters: Constant, bias: Constant | None, groups: int, geometry: Geometry
 ) -> View:
-    """Before cropping, output stride * q + r is the sum over t of input q - t times tap stride * t + r."""
     batch, _, *sizes = geometry.out
     inputs, group_outputs = filters.shape[:2]
     outputs = groups * group_outputs
     windows, order = geometry.windows, channels_last(image.rank)
-    strides = [window.stride for window in windows]
-    phases = int(np.prod(strides))
-    plain = [_plain_window(window) for window in windows]
-    counts = [(size + window.padding + window.stride - 1) // window.stride for size, window in zip(sizes, windows)]
-
-    shape = (outputs * phases, inputs // groups, *(window.size for window in plain))
-    by_phase = Constant.computed(packing.FLOAT32, shape, _filters_by_phase, filters, groups, tuple(windows))
-    shifts = bias and Constant.computed(packing.FLOAT32, shape[:1], _bias_by_phase, bias, groups, phases)
-    weights = packing.float_weights(by_phase, shifts, builder.target.panel, groups)
-    pixels = Pixels(builder.dense(image, order), inputs * 4, inputs // groups * 4)
-    wide = builder.allocate((batch, shape[0], *counts), order=order)
-    emit_product(
-        builder, wide, pixels, weights, Geometry(image.shape, wide.shape, plain), absorb_epilogue(builder, None)
-    )
-
-    # [batch, *counts, group, *phases, channel] to [batch, count, phase, ..., group, channel]
     axes = len(windows)
-    split = builder.reshaped(wide.permuted(order), (batch, *counts, groups, *strides, group_outputs))
-    pairs = [axis for index in range(1, axes + 1) for axis in (index, index + axes + 1)]
-    woven = builder.dense(split.permuted([0, *pairs, axes + 1, split.rank - 1]))
-    result = builder.reshaped(woven, (batch, *(count * stride for count, stride in zip(counts, strides)), outputs))
+    counts = [(size + window.padding + window.stride - 1) // window.stride for size, window in zip(sizes, windows)]
+    pixels = Pixels(builder.dense(image, order), inputs * 4, inputs // groups * 4)
+    epilogue = absorb_epilogue(builder, None)
+
+    def convolved(part: tuple[_Phases, ...]) -> View:
+        """As [batch, count, phase, ..., group, channel]."""
+        plain, phases = [run.window for run in part], [run.count for run in part]
+        shape = (outputs * math.prod(phases), inputs // groups, *(window.size for window in plain))
+        by_phase = Constant.computed(packing.FLOAT32, shape, _filters_by_phase, filters, groups, part, shape)
+        shifts = bias and Constant.computed(packing.FLOAT32, shape[:1], _bias_by_phase, bias, groups, math.prod(phases))
+        weights = packing.float_weights(by_phase, shifts, builder.target.panel, groups)
+        wide = builder.allocate((batch, shape[0], *counts), order=order)
+        emit_product(builder, wide, pixels, weights, Geometry(image.shape, wide.shape, plain), epilogue)
+        split = builder.reshaped(wide.permuted(order), (batch, *counts, groups, *phases, group_outputs))
+        pairs = [axis for index in range(1, axes + 1) for axis in (index, index + axes + 1)]
+        return split.permuted([0, *pairs, axes + 1, split.rank - 1])
+
+    parts = list(itertools.product(*(_runs_of_phases(window, upper(count)) for window, count in zip(windows, counts))))
+    if len(parts) == 1:
+        woven = builder.dense(convolved(parts[0]))
+    else:
+        spatial = [size for count, window in zip(counts, windows) for size in (count, window.stride)]
+        woven = builder.allocate((batch, *spatial, groups, group_outputs))
+        for part in parts:
+            place = woven
+            for axis, run in enumerate(part, 1):
+                place = place.narrowed(2 * axis, run.first, run.count)
+            builder.copy(place, convolved(part))
+    result = builder.reshaped(woven, (batch, *(count * w.stride for count, w in zip(counts, windows)), outputs))
     for axis, (size, window) in enumerate(zip(sizes, windows), 1):
         result = result.narrowed(axis, window.padding, size)
     return result.permuted([0, axes + 1, *range(1, axes + 1)])
 
 
-def _plain_window(window: Window) -> Window:
-    if window.stride == 1:
-        return replace(window, padding=window.span - 1)
-    taps = -(-window.span // window.stride)
-    return Window(taps, padding=taps - 1)
+def _runs_of_phases(window: Window, places: int) -> list[_Phases]:
+    """Phases that no tap reaches get a window that stays in the padding at all its `places`, and so only the bias."""
+    taps_of: dict[int, list[int]] = defaultdict(list)
+    for tap in reversed(range(window.size)):
+        taps_of[tap * window.dilation % window.stride].append(tap)
+    dilation = window.dilation // math.gcd(window.dilation, window.stride)
+    runs: list[_Phases] = []
+    for phase, following in itertools.pairwise([*sorted(taps_of), window.stride]):
+        taps = tuple(taps_of[phase])
+        plain = Window(len(taps), padding=taps[0] * window.dilation // window.stride, dilation=dilation)
+        if runs and runs[-1].taps and runs[-1].window == plain:
+            runs[-1] = replace(runs[-1], count=runs[-1].count + 1, taps=(*runs[-1].taps, taps))
+        else:
+            runs.append(_Phases(phase, 1, plain, (taps,)))
+        if following > phase + 1:
+            runs.append(_Phases(phase + 1, following - phase - 1, Window(1, padding=places)))
+    return runs
 
 
-def _filters_by_phase(filters: Array, groups: int, windows: tuple[Window, ...]) -> Array:
-    """[inputs, group outputs, *window] as [group, *phases, group outputs, group inputs, *taps], taps reversed."""
-    plain = [_plain_window(window) for window in windows]
-    spread = np.zeros((*filters.shape[:2], *(p.size * w.stride for p, w in zip(plain, windows))), filters.dtype)
-    spread[(..., *(slice(0, w.span, w.dilation) if w.stride > 1 else slice(None) for w in windows))] = filters
-    split = spread.reshape(
-        groups, -1, filters.shape[1], *(n for p, w in zip(plain, windows) for n in (p.size, w.stride))
-    )
-    taps, phases = range(3, split.ndim, 2), range(4, split.ndim, 2)
-    return np.flip(split, tuple(taps)).transpose(0, *phases, 2, 1, *taps)
+def _filters_by_phase(filters: Array, groups: int, part: tuple[_Phases, ...], shape: tuple[int, ...]) -> Array:
+    """[inputs, group outputs, *window] as [group, *phases, group outputs, group inputs, *taps]."""
+    if not all(run.taps for run in part):
+        return np.zeros(shape, filters.dtype)
+    split = filters.reshape(groups, -1, *filters.shape[1:])
+    for axis, run in enumerate(part):
+        split = split.take(run.taps, 3 + 2 * axis)
+    return split.transpose(0, *range(3, split.ndim, 2), 2, 1, *range(4, split.ndim, 2))
 
 
 def _bias_by_phase(bias: Array, groups: int, phases: int) -> Array:

@@ -80,6 +80,7 @@ def test_transposed_convolution(net):
     inputs, outputs = groups * net.pick(1, 3, 17), net.pick(1, 5, 19)
     input = net.operand([net.size(1, 2), inputs, *(net.size(1, 4, 7) for _ in range(axes))])
     weight, bias = net.weight(inputs, outputs, *size), net.pick(None, net.weight(outputs * groups))
+    net.maybe_specials()
     result = net.call("convolution", input, weight, bias, stride, padding, dilation, True, extra, groups)
     net.check(net.call("relu", result) if net.flag() else result, tolerance=1e-5)
 
@@ -113,6 +114,16 @@ def test_average_pool(net):
     net.maybe_specials()
     *arguments, _ = pooling(net, [1])
     net.check(net.call("avg_pool2d", *arguments, net.flag(), net.flag(), net.pick(None, None, 3)), tolerance=2e-6)
+
+
+@programs(10)
+def test_average_pool_with_a_large_window(net):
+    net.maybe_specials()
+    window = net.pick([17, 17], [4, 71], [260, 1])
+    input = net.operand([net.size(1, 2), net.size(*TAILS[:15]), *(size + net.number(0, 5) for size in window)])
+    padding = [net.number(0, size // 2) for size in window]
+    arguments = (window, [net.number(1, 3)], padding, net.flag(), net.flag(), net.pick(None, None, 3))
+    net.check(net.call("avg_pool2d", input, *arguments), tolerance=2e-6)
 
 
 @programs(3)
