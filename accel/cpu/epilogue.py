@@ -12,6 +12,7 @@ from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Node, Value
+from pte.graph.rewrites.factors import is_moderate
 from pte.graph.vocabulary import QUANTIZE
 
 
@@ -59,6 +60,9 @@ def absorb_quantize(builder: Builder) -> Coding:
     coding = node and node.name == QUANTIZE and Coding.of_bytes(node.output.scalar_type, *node.args[1:5])
     # A shape of another form has a check of its own, which comes after this step.
     if not (node and coding) or node.output.shape != builder.output.shape:
+        return FLOATS
+    # An integer layer divides its own scales by this one.
+    if not is_moderate(coding.scale):
         return FLOATS
     builder.absorb(node)
     return coding

@@ -38,6 +38,7 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
     epilogue = absorb_epilogue(builder, order, activation=False)
     out = builder.allocate(geometry.out, order=order)
     unscaled, factors = without_factors(filters)
+    factors = factors or Constant.computed(packing.FLOAT32, (channels,), np.ones, channels)
     direct = _uncopied(builder, unscaled)
     builder.emit(
         "winograd",

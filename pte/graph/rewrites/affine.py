@@ -11,6 +11,7 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Node, Value, are_float32
 from pte.graph.rewrites.editor import Editor
+from pte.graph.rewrites.factors import is_moderate, per_channel_values
 from pte.graph.rewrites.folding import may_combine
 from pte.graph.symbolic import lower
 from pte.graph.vocabulary import CONVOLUTION, LINEAR, PERMUTE, RESHAPE
@@ -18,6 +19,8 @@ from pte.graph.vocabulary import CONVOLUTION, LINEAR, PERMUTE, RESHAPE
 rules = Handlers()
 
 _LINEARS = (LINEAR, "pte::quantized_linear", "pte::dynamic_linear")
+# A shift near 2^23 rounds the layer's result to whole numbers, which a program may mean it to.
+_LARGEST_SHIFT = 2.0**20
 
 
 @rules.on("mm")
@@ -69,8 +72,8 @@ def batch_norm(
     if not are_float32(input, editor.output) or any(given and given.constant is None for given in parameters):
         return None
     shape = (*mean.bound, *[1] * (input.rank - 2))
-    constants = [given and given.constant for given in parameters]
-    scale, shift = (_computed(shape, _scale_or_shift, part, eps, *constants) for part in (0, 1))
+    scale = _computed(shape, _norm_scale, weight and weight.constant, variance.constant, eps)
+    shift = _computed(shape, _norm_shift, bias and bias.constant, mean.constant, scale.constant)
     return editor.emit("aten::add.out", editor.emit("aten::mul.out", input, scale), shift, 1)
 
 
@@ -83,7 +86,13 @@ def scaled_layer(editor: Editor, input: Value, factor: Value) -> Value | None:
     is_transposed = layer.name == CONVOLUTION and rest[3]
     if is_transposed and rest[5] != 1:
         return None
-    weight = _computed(weight.bound, _scaled, weight.constant, factor.constant, int(is_transposed))
+    unscaled, earlier = without_factors(weight.constant)
+    channels = input.bound[_channel_axis(layer)]
+    factors = Constant.computed(ScalarType.FLOAT32, (channels,), _joined_factors, earlier, factor.constant, channels)
+    for constant in (factor.constant, earlier and factors):
+        if constant and ((values := per_channel_values(constant)) is None or not is_moderate(values)):
+            return None
+    weight = _computed(weight.bound, _scaled, unscaled, factors, int(is_transposed))
     bias = bias and _computed(bias.bound, _scaled, bias.constant, factor.constant, 0)
     return editor.emit(layer.name, source, weight, bias, *rest)
 
@@ -93,16 +102,18 @@ def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> V
     layer = _layer_before(editor, input, shift)
     if layer is None or alpha != 1:
         return None
+    values = per_channel_values(shift.constant)
+    if values is None or not (np.abs(values) <= _LARGEST_SHIFT).all():
+        return None
     source, weight, bias, *rest = layer.args
     channels = input.bound[_channel_axis(layer)]
     bias = _computed((channels,), _shifted, bias and bias.constant, shift.constant, channels)
     return editor.emit(layer.name, source, weight, bias, *rest)
 
 
-def without_factors(weight: Constant) -> tuple[Constant, Constant]:
-    """A weight whose first axis is its outputs, as it was before a scale was folded in, and each output's factor."""
-    unscaled, factor = weight.args[:2] if weight.function is _scaled else (weight, 1)
-    return unscaled, Constant.computed(ScalarType.FLOAT32, weight.shape[:1], np.resize, factor, weight.shape[0])
+def without_factors(weight: Constant) -> tuple[Constant, Constant | None]:
+    """A layer's weight as it was before any scale was folded in, and each output channel's factor if one was."""
+    return (weight.args[0], weight.args[1]) if weight.function is _scaled else (weight, None)
 
 
 def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
@@ -130,12 +141,18 @@ def _scaled(weight: Array, factor: Array, axis: int) -> Array:
     return weight * factor.reshape(-1, *[1] * (weight.ndim - 1 - axis))
 
 
+def _joined_factors(earlier: Array | None, factor: Array, channels: int) -> Array:
+    return (np.ones(channels, np.float32) if earlier is None else earlier) * factor.reshape(-1)
+
+
 def _shifted(bias: Array | None, shift: Array, channels: int) -> Array:
     return (np.zeros(channels, np.float32) if bias is None else bias) + shift.reshape(-1)
 
 
-def _scale_or_shift(
-    part: int, eps: float, weight: Array | None, bias: Array | None, mean: Array, variance: Array
-) -> Any:
-    scale = (1.0 if weight is None else weight) / np.sqrt(variance.astype(np.float64) + eps)
-    return (scale, (0.0 if bias is None else bias) - mean * scale)[part]
+def _norm_scale(weight: Array | None, variance: Array, eps: float) -> Any:
+    """In the operator's own float32 steps, so that they overflow, and divide by zero, where it does."""
+    return 1 / np.sqrt(variance.astype(np.float32) + np.float32(eps)) * (1.0 if weight is None else weight)
+
+
+def _norm_shift(bias: Array | None, mean: Array, scale: Array) -> Any:
+    return (0.0 if bias is None else bias) - mean * scale.reshape(mean.shape)

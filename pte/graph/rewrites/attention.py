@@ -8,9 +8,13 @@ from pte.graph import symbolic
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.rewrites.editor import Editor
+from pte.graph.rewrites.factors import is_moderate
 from pte.graph.vocabulary import DIVIDE, MULTIPLY, PERMUTE, RESHAPE
 
 rules = Handlers()
+
+# Three scales become one, which is applied to a product that they no longer keep in range.
+_LARGEST_SCALE = 2.0**16
 
 
 @rules.on("bmm")
@@ -64,7 +68,7 @@ def _unscaled(editor: Editor, value: Value) -> tuple[Value, float]:
         return (editor.emit(PERMUTE, source, permute.args[1], shape=value.shape) if scale != 1 else value), scale
     node = editor.producer(value, *MULTIPLY, *DIVIDE)
     number = node and editor.number(node.args[1])
-    if not (node and number and math.isfinite(number)):
+    if not (node and number and is_moderate(number, _LARGEST_SCALE)):
         return value, 1.0
     source = node.args[0]
     if (source.shape, source.scalar_type) != (value.shape, value.scalar_type):

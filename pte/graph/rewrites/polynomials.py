@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from pte.graph.ir import Node, Value
 from pte.graph.rewrites.editor import Editor
+from pte.graph.rewrites.factors import is_moderate
 from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY
 
 # The coefficient for each pair of exponents.
@@ -36,7 +37,7 @@ def expanded(editor: Editor, node: Node, unknowns: tuple[Value, Value], depth: i
         if depth and (source := editor.producer(arg, *ARITHMETIC)):
             return expanded(editor, source, unknowns, depth - 1)
         number = editor.number(arg)
-        return None if number is None else {(0, 0): number}
+        return {(0, 0): number} if number is not None and is_moderate(number) else None
 
     if node.output.scalar_type is not unknowns[0].scalar_type:
         return None

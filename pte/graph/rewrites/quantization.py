@@ -10,6 +10,7 @@ from pte.graph.handlers import Handlers
 from pte.graph.ir import Graph, Node, Value, are_float32
 from pte.graph.rewrites import views
 from pte.graph.rewrites.editor import Editor, apply_rules
+from pte.graph.rewrites.factors import LARGEST_FACTOR, is_moderate, per_channel_values
 from pte.graph.vocabulary import (
     BYTE_RANGES,
     DEQUANTIZE,
@@ -38,7 +39,7 @@ def quantized_again(editor: Editor, input: Value, *coding: Any) -> Value | None:
     """Quantizing twice alike changes nothing, and a clamp in between may as well come first."""
     clamp = editor.producer(input, *_CLAMPS)
     dequantize = editor.producer(clamp.args[0] if clamp else input, DEQUANTIZE)
-    if dequantize is None or dequantize.args[1:6] != coding or not coding[0] > 0:
+    if dequantize is None or dequantize.args[1:6] != coding or not (coding[0] > 0 and is_moderate(coding[0])):
         return None
     integers: Value = dequantize.args[0]
     first = editor.producer(integers, QUANTIZE, sole=clamp is not None)
@@ -107,6 +108,8 @@ def linear(editor: Editor, input: Value, weight: Value, bias: Value | None) -> V
     if not are_float32(input, weight, bias, editor.output):
         return None
     nibbles = editor.producer(weight, "pte::dequantize_int4")
+    if nibbles and nibbles.args[1].shape[1:] == (1,) and _may_overflow(nibbles.args[1]):
+        return None
     return _linear(editor, input, nibbles.args[:2] if nibbles else _int8_weight(editor, weight, 0), bias)
 
 
@@ -192,7 +195,9 @@ def _linear(editor: Editor, input: Value, weight: Any, bias: Value | None) -> Va
 def _dequantized(editor: Editor, value: Value) -> Node | None:
     node = editor.producer(value, DEQUANTIZE)
     limits = node and BYTE_RANGES.get(node.args[0].scalar_type)
-    return node if node and limits and limits[0] <= node.args[2] <= limits[1] and are_float32(value) else None
+    if not (node and limits and limits[0] <= node.args[2] <= limits[1] and are_float32(value)):
+        return None
+    return None if _may_overflow(node.args[1]) else node
 
 
 def _int8_weight(editor: Editor, value: Value, axis: int) -> tuple[Value, Value] | None:
@@ -201,12 +206,18 @@ def _int8_weight(editor: Editor, value: Value, axis: int) -> tuple[Value, Value]
     if node is None or node.args[0].scalar_type is not ScalarType.INT8 or value.is_dynamic:
         return None
     integers, scales, zero_points = node.args[:3]
-    if zero_points is not None and editor.number(zero_points) != 0:
+    if (zero_points is not None and editor.number(zero_points) != 0) or _may_overflow(scales):
         return None
     outputs = value.bound[axis]
     if node.name == DEQUANTIZE:
         return integers, Value.of(Constant.computed(FLOAT32, (outputs,), np.full, outputs, scales))
     return (integers, editor.reshaped(scales, (outputs,))) if node.args[3] % value.rank == axis else None
+
+
+def _may_overflow(scales: Value | float) -> bool:
+    """An integer layer scales its sums, not their terms. That is harmless for tiny scales, as dead channels have."""
+    values = per_channel_values(scales.constant) if isinstance(scales, Value) else scales
+    return values is not None and not np.all(np.abs(values) <= LARGEST_FACTOR)
 
 
 def _fields_of_bytes(bits: int) -> Any:
