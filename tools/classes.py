@@ -37,7 +37,7 @@ def read_labels(path: str) -> list[str]:
         raise error.within(path) from None
     except (ValueError, RecursionError) as error:
         raise InvalidArgument(f"{path} must be UTF-8, with a label on each line, or JSON: {error}") from error
-    labels = [label.strip() for label in labels]
+    labels = [" ".join(label.split()) for label in labels]
     if not any(labels):
         raise InvalidArgument(f"{path} has no labels")
     return labels

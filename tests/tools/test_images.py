@@ -219,9 +219,9 @@ def test_json_labels_must_name_each_class(command, folder, document, words):
 
 def test_a_class_may_have_several_names_or_a_number(command, folder):
     identity(folder, (1, 2))
-    (folder / "labels.json").write_text('{"0": ["n01", "tench"], "1": 7}', "utf-16")
+    (folder / "labels.json").write_text('{"0": ["n01", "great\\u00a0tench"], "1": 7}', "utf-16")
     result = command("run", "same.pte", "[[0.75,0.25]]", "--l", "labels.json")
-    assert result.out == " 75.0%  0     n01 tench\n 25.0%  1     7\n"
+    assert result.out == " 75.0%  0     n01 great tench\n 25.0%  1     7\n"
 
 
 @pytest.mark.parametrize(
