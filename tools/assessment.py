@@ -2,6 +2,7 @@
 
 from pte.core.errors import Error, InvalidExternalData, counted
 from pte.core.record import record
+from pte.format.containers import parse_spec
 from pte.format.data_map import NamedDataMap
 from pte.format.program import ProgramFile
 from pte.graph.ir import Unliftable
@@ -50,7 +51,9 @@ def assess(
 
 
 def _rehearsed(listing: Listing) -> str:
-    """Raises if a step must fail. The text says what only a call can check."""
+    """Raises if any call must fail. The text says what only a call can check."""
+    parse_spec(listing.record.input_spec)
+    parse_spec(listing.record.output_spec)
     try:
         untried = rehearse(lift(listing.record, listing.instructions, listing.state))
     except Unliftable as obstacle:

@@ -98,13 +98,21 @@ def _failure(node: Node, fill: Fill, largest_size: int, watch: Watch) -> Error |
         raise
     except Error as error:
         return error
-    for output, result in zip(node.outputs, results):
-        if isinstance(output, Value) and result is not None:
-            shape = np.shape(result)
-            if len(shape) != output.rank or (output.static and shape != output.bound):
-                problem = f"a result has shape {list(shape)}, where the program has {list(output.bound)}"
-                return (InvalidArgument if len(shape) == output.rank else _WrongRank)(problem).within(node.name)
-    return None
+    misfit = next(filter(None, map(_misfit, node.outputs, results)), None)
+    return misfit and misfit.within(node.name)
+
+
+def _misfit(output: Any, result: Any) -> Error | None:
+    if output is None or result is None:
+        return None
+    if isinstance(result, list | tuple) or (isinstance(output, Scalar) and isinstance(result, np.ndarray)):
+        wanted = "a number" if isinstance(output, Scalar) else "a tensor"
+        return InvalidArgument(f"it gives {type(result).__name__}, where the program has {wanted}")
+    shape = np.shape(result)
+    if isinstance(output, Scalar) or (shape == output.bound if output.static else len(shape) == output.rank):
+        return None
+    kind = InvalidArgument if len(shape) == output.rank else _WrongRank
+    return kind(f"a result has shape {list(shape)}, where the program has {list(output.bound)}")
 
 
 def _zeros(shape: tuple[int, ...]) -> Array:

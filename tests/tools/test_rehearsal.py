@@ -47,9 +47,14 @@ def test_ranks_that_fail_at_the_first_call_cannot_run(command, operator, args, r
 
 
 @pytest.mark.parametrize(
-    ("operator", "args", "result"), [("aten::mm.out", [(2, 3), (4, 5)], (2, 5)), ("aten::ones.out", [[2]], (3,))]
+    ("operator", "args", "result"),
+    [
+        ("aten::mm.out", [(2, 3), (4, 5)], (2, 5)),
+        ("aten::ones.out", [[2]], (3,)),
+        ("aten::split_copy.Tensor_out", [(3,), 2, 0], (2,)),
+    ],
 )
-def test_static_sizes_that_do_not_fit_cannot_run(command, operator, args, result):
+def test_other_results_that_do_not_fit_cannot_run(command, operator, args, result):
     write_step(operator, args, result)
     assert command("check", "--full", "step.pte").status == 1
 
@@ -64,6 +69,17 @@ def test_a_step_that_may_run_is_left_in_doubt(command, operator, args, result):
     checked = command("check", "--full", "step.pte")
     assert checked.status == 0
     assert checked.out.endswith("; only a call can check the shapes of 1 step\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({}, "where the program has a number"), ({"input_spec": "T1#1("}, "containers is damaged")]
+)
+def test_other_damage_that_fails_every_call_cannot_run(command, options, words):
+    b = MethodBuilder(**options)
+    b.output(b.call("aten::neg.out", b.input("float32", (2,)), out=b.scalar()))
+    Path("step.pte").write_bytes(program_bytes(b))
+    checked = command("check", "--full", "step.pte")
+    assert (checked.status, words in checked.out) == (1, True)
 
 
 def test_a_method_with_no_graph_is_left_in_doubt(command):
