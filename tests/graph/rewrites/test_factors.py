@@ -161,5 +161,5 @@ def test_an_integer_layer_with_extreme_scales(net, input_scale, weight_scale, ou
 
 @pytest.mark.parametrize("bits", [8, 4])
 def test_a_dynamically_quantized_layer_with_an_infinite_scale(bits):
-    program = dynamic_payload((2, 2), np.int32([[1, 2], [3, -1]]), np.float32([INF, 1]), bits)
+    program = dynamic_payload((2, 2), np.int32([[1, 2], [3, -1]]), np.float32([1, INF]), bits)
     assert_auto_equals_reference(program, np.float32([[100, 155], [-55, -200]]))
