@@ -1,6 +1,7 @@
 """Convolution, pooling and resizing, on channels-first images."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ lowerings = Handlers()
 
 # PyTorch keeps convolutions with more channels than this away from MPSGraph (pytorch/pytorch#142515).
 _MAX_CONVOLVED_SIZE = 2**16
+# Users of the framework report wrong results from this size on.
+_BROKEN_KERNEL = 256
 
 
 @lowerings.on("convolution")
@@ -52,6 +55,11 @@ def convolution(
         return builder.affine(result, None, bias, 2)
     descriptor = builder.keep(descriptors.Convolution2DDescriptor(groups=groups, weights_layout=Layout.OIHW, **options))
     if is_transposed:
+        # This too is reported to give wrong results.
+        grows = any(extra > window.padding for extra, window in zip(cycle(output_padding), windows))
+        refuse_unless(
+            not (grows and 1 < groups == input.shape[1]), "it is depthwise, and its output padding exceeds its padding"
+        )
         return builder.affine(
             graph.convolution_transpose2d(image, filters, _with_rows(output), descriptor), None, bias, 2
         )
@@ -132,6 +140,7 @@ def _with_rows(value: Value) -> tuple[int, ...]:
 
 
 def _sliding(windows: Sequence[Window]) -> dict[str, Any]:
+    refuse_unless(all(window.size < _BROKEN_KERNEL for window in windows), f"its kernel is {_BROKEN_KERNEL} or more")
     options: dict[str, Any] = {"data_layout": Layout.NCHW}
     for window, (name, before, after) in zip(reversed(windows), reversed(AXES.values())):
         options |= {f"stride_in_{name}": window.stride, f"dilation_rate_in_{name}": window.dilation}

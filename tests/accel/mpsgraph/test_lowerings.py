@@ -264,6 +264,56 @@ def test_what_it_cannot_do_right_stays_on_the_cpu(build, refusal):
     check(net, build(net), refusal=refusal)
 
 
+def attend(net, depth, length):
+    scores = net.call("bmm", net.input([1, 2, depth]), net.input([1, depth, length]))
+    weights = net.call("_softmax", net.call("mul.Scalar_out", scores, 1e-3), -1, False)
+    return net.call("bmm", weights, net.input([1, length, 2]))
+
+
+def convolve(net, kernel, groups=1, is_transposed=False, padding=0, output_padding=0):
+    input, weight = net.input([1, 2, *kernel]), net.weight(2, 2 // groups, *kernel)
+    return net.call("convolution", input, weight, None, [3], [padding], [1], is_transposed, [output_padding], groups)
+
+
+PRODUCTS = {
+    "linear": lambda net, depth: net.call("linear", net.input([2, depth]), net.weight(2, depth), None),
+    "mm": lambda net, depth: net.call("mm", net.input([2, depth]), net.input([depth, 2])),
+    "addmm": lambda net, depth: net.call("addmm", net.weight(2), net.input([2, depth]), net.input([depth, 2]), 2, 1),
+    "bmm": lambda net, depth: net.call("bmm", net.input([2, 1, depth]), net.input([2, depth, 2])),
+    "attention's scores": lambda net, depth: attend(net, depth, 3),
+    "attention's values": lambda net, depth: attend(net, 3, depth),
+}
+KERNELS = {
+    "1-D": lambda net, size: convolve(net, [size]),
+    "tall": lambda net, size: convolve(net, [size, 1]),
+    "3-D": lambda net, size: convolve(net, [size, 1, 1]),
+    "depthwise": lambda net, size: convolve(net, [1, size], groups=2),
+    "transposed": lambda net, size: convolve(net, [size], is_transposed=True),
+    "pool": lambda net, size: net.call("_adaptive_avg_pool2d", net.input([1, 2, 1, size]), [1, 1]),
+}
+
+
+@pytest.mark.parametrize(("depth", "refusal"), [(32766, None), (32767, "depth is 32,767 or more")])
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_a_very_deep_product_stays_on_the_cpu(product, depth, refusal):
+    net = Net()
+    check(net, PRODUCTS[product](net, depth), tolerance=1e-4, refusal=refusal)
+
+
+@pytest.mark.parametrize(("size", "refusal"), [(255, None), (256, "kernel is 256 or more")])
+@pytest.mark.parametrize("layer", KERNELS)
+def test_a_very_long_kernel_stays_on_the_cpu(layer, size, refusal):
+    net = Net()
+    check(net, KERNELS[layer](net, size), refusal=refusal)
+
+
+@pytest.mark.parametrize("kernel", [[3], [3, 3]])
+@pytest.mark.parametrize(("groups", "padding", "refusal"), [(2, 1, "output padding"), (2, 2, None), (1, 1, None)])
+def test_a_depthwise_transposed_convolution_may_not_grow_past_its_padding(kernel, groups, padding, refusal):
+    net = Net()
+    check(net, convolve(net, kernel, groups, True, padding, output_padding=2), refusal=refusal)
+
+
 def check_internal(name, *args):
     """An operator that only rewrites and payloads make, on the device itself."""
     operator = operator_named(name)
