@@ -5,6 +5,8 @@ import os
 import sys
 from functools import cache
 
+from pte.accel.delegation.forking import IN_A_CHILD, is_forked
+
 DELEGATES = ("mpsgraph", "nnapi")
 
 
@@ -27,9 +29,11 @@ def is_expected(name: str) -> bool:
 
 
 def absence(name: str) -> str | None:
-    """Why the library does not load, or None if it does."""
+    """Why the library does not load, or may not in this process, or None if it does."""
     path = library_path(name)
-    return "it needs macOS or iOS" if path is None else _load_failure(path)
+    if path is None:
+        return "it needs macOS or iOS"
+    return IN_A_CHILD if is_forked() else _load_failure(path)
 
 
 def _chosen_path(name: str) -> str | None:

@@ -1,6 +1,8 @@
 """Opening an accelerator, once it has passed its self-test in a child process."""
 
 import importlib
+import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -12,6 +14,8 @@ from pte.core.errors import NotSupported
 PASSED, NO_ACCELERATOR = "passed", "there is no accelerator, only a reference device on the CPU"
 _NO_CHILD = "its self-test needs a child process, which cannot be started here"
 _SELF_TEST_SECONDS = 60
+# Such as python3.13t, python3.11-dbg, pythonw.exe, and Red Hat's platform-python3.6.
+_PYTHON = re.compile(r"(platform-)?(python|pypy)[\d.]*[a-z]{0,2}(-dbg)?(\.exe)?", re.IGNORECASE)
 _CHILD = "import sys; sys.path[:] = sys.argv[2:]; from pte.accel.delegation.selftest import main; main(sys.argv[1])"
 
 
@@ -34,11 +38,16 @@ def open_device(name: str) -> Device:
     return device
 
 
+def _executable_is_python() -> bool:
+    """In a frozen application, or one that embeds Python, it is the application. Starting that to ask is not safe."""
+    name = os.path.basename(os.path.realpath(sys.executable)) if sys.executable else ""
+    return bool(_PYTHON.fullmatch(name)) and not getattr(sys, "frozen", False)
+
+
 @cache
 def _verdict(name: str, path: str | None) -> str:
     """Once for each library in a process."""
-    # A frozen application's executable is the application itself.
-    if not sys.executable or getattr(sys, "frozen", False):
+    if not _executable_is_python():
         return _NO_CHILD
     try:
         child = subprocess.run(

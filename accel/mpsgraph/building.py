@@ -5,7 +5,6 @@ import itertools
 import typing
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from types import MethodType
 from typing import Any, Generic, TypeVar
 
@@ -17,6 +16,7 @@ from pte.accel.mpsgraph.foundation import items, send_boxed
 from pte.accel.mpsgraph.objc import Message, Object, pool, send
 from pte.accel.mpsgraph.tensors import Operation, Origin, Part, Tensor
 from pte.core.errors import Error, InvalidArgument
+from pte.core.lazy import cached_property
 
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Part)

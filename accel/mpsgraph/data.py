@@ -1,7 +1,6 @@
 """Tensor data, which a graph is fed and gives back, and the types that describe it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from pte.accel.mpsgraph.foundation import numbers, send_boxed
 from pte.accel.mpsgraph.metal import Buffer, MetalDevice
 from pte.accel.mpsgraph.objc import Object, pool, send
 from pte.core.dtypes import Array
+from pte.core.lazy import cached_property
 
 
 class GraphType(Object):

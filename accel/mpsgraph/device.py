@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from pte.accel.delegation.device import Piece
+from pte.accel.delegation.forking import require_unforked
 from pte.accel.mpsgraph.builder import Builder, data_type, held_shape
 from pte.accel.mpsgraph.data import TensorData
 from pte.accel.mpsgraph.descriptors import CompilationDescriptor
@@ -70,6 +71,7 @@ class Session:
             self._kept = self._kept.pop_all()
 
     def run(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        require_unforked()  # The parent may see what a child writes to these buffers.
         for shared, array in zip(self._inputs, inputs):
             np.copyto(self._arrays[shared], array)
         self._executable.run_into(self._queue, self._inputs, self._results)

@@ -4,15 +4,16 @@ Every pointer that `send` returns lasts until the enclosing `pool` ends. An `Obj
 """
 
 import ctypes
-import os
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, TypeVar
 
+from pte.accel.delegation.forking import is_forked, require_unforked
 from pte.accel.delegation.libraries import absence, library_path
 from pte.core.errors import InvalidArgument, InvalidState, NotSupported
+from pte.core.lazy import cached_property
 from pte.core.record import record
 
 Self = TypeVar("Self", bound="Object")
@@ -104,7 +105,6 @@ class Runtime:
             self._send = ctypes.cast(loaded["libobjc"].objc_msgSend, ctypes.c_void_p).value
         except (OSError, AttributeError) as error:
             raise NotSupported(f"MPSGraph's libraries do not load: {error}") from error
-        self.process = os.getpid()
         self._bound: dict[Message, tuple[Any, int]] = {}
 
     def bound(self, message: Message) -> tuple[Any, int]:
@@ -119,8 +119,13 @@ class Runtime:
         return function(receiver, selector, *args)
 
 
-@cache
 def runtime() -> Runtime:
+    require_unforked()
+    return _loaded_runtime()
+
+
+@cache
+def _loaded_runtime() -> Runtime:
     """A process has one, which is the first to load."""
     if reason := absence("mpsgraph"):
         raise NotSupported(f"MPSGraph is not available: {reason}")
@@ -130,8 +135,6 @@ def runtime() -> Runtime:
 @contextmanager
 def pool() -> Iterator[None]:
     """An autorelease pool. Python's threads have none of their own, so each call into the binding makes one."""
-    if runtime().process != os.getpid():
-        raise NotSupported("Metal cannot be used in a process that was forked after it was opened")
     token = runtime().functions["objc_autoreleasePoolPush"]()
     try:
         yield
@@ -209,7 +212,7 @@ class Object:
 
 
 def _release(pointer: int) -> None:
-    if runtime().process == os.getpid():
+    if not is_forked():
         with pool():  # A deallocation may autorelease.
             runtime().call(pointer, RELEASE)
 

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from pte.accel.delegation.device import Piece, runs_between
 from pte.accel.nnapi.codes import DeviceType, ExecutePreference, FeatureLevel
 from pte.accel.nnapi.compilation import Compilation
-from pte.accel.nnapi.discovery import Device, devices
+from pte.accel.nnapi.discovery import Device, devices, runtime_feature_level
 from pte.accel.nnapi.emission import emit, lower
 from pte.accel.nnapi.execution import Execution
-from pte.accel.nnapi.library import NnapiError
+from pte.accel.nnapi.library import NnapiError, current_library
 from pte.accel.nnapi.model import Model
 from pte.core.dtypes import Array
 from pte.core.errors import NotSupported
@@ -27,11 +28,22 @@ def open_device() -> "Devices":
         raise NotSupported(f"its devices cannot be listed: {error}") from None
     if not found:
         raise NotSupported("it has no devices")
+    # A driver may be newer than the runtime, which rejects a whole model for one operation that it does not know.
+    level = _runtime_level()
+    found = [replace(device, feature_level=min(device.feature_level, level)) for device in found]
     accelerators = [device for device in found if device.type in _ACCELERATORS and device.name != _REFERENCE]
     members = [device for device in accelerators or found if device.feature_level >= FeatureLevel.LEVEL_3]
     if not members:
         raise NotSupported("its device is older than feature level 3, which came with Android 10")
     return Devices(members, bool(accelerators))
+
+
+def _runtime_level() -> int:
+    """Devices can be listed from level 3, but the level can be asked for only from level 5."""
+    library = current_library()
+    if library.has("_getRuntimeFeatureLevel"):
+        return runtime_feature_level()
+    return FeatureLevel.LEVEL_4 if library.has("Device_wait") else FeatureLevel.LEVEL_3
 
 
 class Devices:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, NoReturn, TypeVar
 
+from pte.accel.delegation.forking import is_forked, require_unforked
 from pte.accel.nnapi.codes import Result
 from pte.accel.nnapi.library import Library
 from pte.core.errors import InvalidArgument, InvalidState, InvalidType
@@ -26,6 +27,8 @@ class _Shared:
         self.holders = 1
 
     def release(self) -> None:
+        if is_forked():
+            return  # The object is the parent's.
         with _COUNTS:
             self.holders -= 1
             if self.holders:
@@ -72,6 +75,7 @@ class Handle:
     @contextmanager
     def _held(self) -> Iterator[int]:
         """The pointer, which not even another thread's `close` frees meanwhile."""
+        require_unforked()  # Before the lock, which a thread of the parent may have held.
         with _COUNTS:
             address = self.handle
             self._shared.holders += 1

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pte.accel.delegation.forking import require_unforked
 from pte.accel.delegation.libraries import library_path
 from pte.accel.nnapi.codes import Result
 from pte.accel.nnapi.prototypes import PREFIX, PROTOTYPES
@@ -36,6 +37,7 @@ class Library:
 
     def call(self, name: str, *args: Any, accept: Collection[Result] = ()) -> Any:
         """Any result code raises, except NO_ERROR and those in `accept`."""
+        require_unforked()
         function = self._functions.get(name) or self._resolve(name)
         args = tuple(_exact(kind, arg) if kind in _INTEGERS else arg for kind, arg in zip(function.argtypes, args))
         returned = function(*args)
@@ -49,6 +51,9 @@ class Library:
         out = PROTOTYPES[name].arguments[-1]._type_()
         self.call(name, *args, out, accept=accept)
         return out.value
+
+    def has(self, name: str) -> bool:
+        return hasattr(self._library, PREFIX + name)
 
     def _resolve(self, name: str) -> Any:
         prototype = PROTOTYPES[name]
@@ -66,6 +71,7 @@ _library_at = cache(Library)
 
 
 def current_library() -> Library:
+    require_unforked()
     return _library_at(library_path("nnapi"))
 
 

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 
 _mendables: "WeakSet[Mendable]" = WeakSet()
+# The id notices a fork by C code that runs no hook, and the hook a child that is given a dead ancestor's id.
+_importing_process: int | None = os.getpid()
+
+
+def has_forked_since_import() -> bool:
+    return _importing_process != os.getpid()
 
 
 def mend_after_fork(mendable: "Mendable") -> None:
@@ -23,6 +29,8 @@ def mend_after_fork(mendable: "Mendable") -> None:
 
 
 def _mend() -> None:
+    global _importing_process
+    _importing_process = None
     _abandon_imports()
     for mendable in list(_mendables):
         mendable.after_fork()

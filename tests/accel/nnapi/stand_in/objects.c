@@ -60,11 +60,16 @@ uint32_t checksum(const void *bytes, size_t length) {
 
 static const Device REFERENCE = {"nnapi-reference", 2}, ACCELERATOR = {"stand-in", 4};
 
-int64_t ANeuralNetworks_getRuntimeFeatureLevel(void) { return 1000008; }
+enum { NEWEST_LEVEL = 1000008 };
+
+int64_t ANeuralNetworks_getRuntimeFeatureLevel(void) {
+    const char *level = getenv("STAND_IN_RUNTIME_LEVEL");
+    return level ? atol(level) : NEWEST_LEVEL;
+}
 
 int64_t level_of(const Device *device) {
     const char *level = getenv("STAND_IN_LEVEL");
-    return level && device == &ACCELERATOR ? atol(level) : ANeuralNetworks_getRuntimeFeatureLevel();
+    return level && device == &ACCELERATOR ? atol(level) : NEWEST_LEVEL;
 }
 
 int valid_devices(const Device *const *devices, uint32_t count) {
