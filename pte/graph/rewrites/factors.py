@@ -14,7 +14,8 @@ LARGEST_FACTOR = 2.0**32
 
 def is_moderate(factors: ArrayLike, largest: float = LARGEST_FACTOR) -> bool:
     """Whether each is zero, or neither large nor small enough to overflow or underflow what it multiplies."""
-    sizes = np.abs(np.asarray(factors, np.float64))
+    with np.errstate(invalid="ignore"):  # A file may hold a signalling NaN.
+        sizes = np.abs(np.asarray(factors, np.float64))
     return bool(((sizes <= largest) & ((sizes >= 1 / largest) | (sizes == 0))).all())
 
 

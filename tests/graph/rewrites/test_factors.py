@@ -163,3 +163,9 @@ def test_an_integer_layer_with_extreme_scales(net, input_scale, weight_scale, ou
 def test_a_dynamically_quantized_layer_with_an_infinite_scale(bits):
     program = dynamic_payload((2, 2), np.int32([[1, 2], [3, -1]]), np.float32([1, INF]), bits)
     assert_auto_equals_reference(program, np.float32([[100, 155], [-55, -200]]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_is_read_without_a_warning(net):
+    factor = net.constant(np.uint32([0x7F800001]).view(np.float32))
+    assert rewritten(net, net.call("mul", linear(net), factor)) == ["linear", "mul"]
