@@ -12,14 +12,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pte.core.call_limits import CallLimits
 from pte.core.errors import MemoryAllocationFailed
 from pte.core.limits import FREE_ELEMENTS, MAX_GROWTH
-from pte.core.watch import Watch
 
 Item = TypeVar("Item")
 
-# A kernel's arguments, its outs, which have a `bound` if they are tensors, and the watch over the call.
-running: ContextVar[tuple[Sequence[Any], Sequence[Any], Watch | None]] = ContextVar("running", default=((), (), None))
+# A kernel's arguments, its outs, which have a `bound` if they are tensors, and the limits of the call.
+running: ContextVar[tuple[Sequence[Any], Sequence[Any], CallLimits | None]] = ContextVar(
+    "running", default=((), (), None)
+)
 
 # Room for padding and for a few rows of a window, which `max_memory` does not take away.
 _LEAST_GROWTH = 4
@@ -49,9 +51,15 @@ def require_product(left: Any, right: Any) -> None:
 
 def require_bytes(size: int) -> None:
     """For the tensors inside a payload, which the reference backend makes as it goes."""
-    watch = running.get()[2]
-    if watch and watch.max_memory is not None and size > watch.max_memory + FREE_ELEMENTS * _FLOAT_BYTES:
-        raise MemoryAllocationFailed(f"its tensors need {size:,} bytes, more than max_memory={watch.max_memory:,}")
+    limits = running.get()[2]
+    if (
+        limits
+        and limits.budget.max_memory is not None
+        and size > limits.budget.max_memory + FREE_ELEMENTS * _FLOAT_BYTES
+    ):
+        raise MemoryAllocationFailed(
+            f"its tensors need {size:,} bytes, more than max_memory={limits.budget.max_memory:,}"
+        )
 
 
 def out_bound() -> tuple[int, ...] | None:
@@ -61,15 +69,15 @@ def out_bound() -> tuple[int, ...] | None:
 
 def paced(items: Iterable[Item]) -> Iterator[Item]:
     """For a kernel's loop in Python, which a timeout or `cancel` can then stop."""
-    watch = running.get()[2]
+    limits = running.get()[2]
     for item in items:
-        if watch:
-            watch.check()
+        if limits:
+            limits.check()
         yield item
 
 
 def _require_elements(count: float) -> None:
-    args, outs, watch = running.get()
+    args, outs, limits = running.get()
     bounds = [getattr(out, "bound", ()) for out in outs]
     elements = sum(map(_elements, args)) + sum(math.prod(bound) for bound in bounds if bound is not None)
     if args and None not in bounds and count > FREE_ELEMENTS + MAX_GROWTH * elements:
@@ -77,7 +85,7 @@ def _require_elements(count: float) -> None:
             f"its arguments ask for an array of {count:,.0f} elements, where its tensors have {elements:,}; "
             f"the limit is MAX_GROWTH = {MAX_GROWTH} times as many"
         )
-    most = watch.max_memory if watch else None
+    most = limits.budget.max_memory if limits else None
     if most is not None and count > FREE_ELEMENTS + max(most // _FLOAT_BYTES, _LEAST_GROWTH * elements):
         raise MemoryAllocationFailed(
             f"its arguments ask for an array of {count:,.0f} elements, past max_memory={most:,}"

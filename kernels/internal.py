@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array
-from pte.core.errors import InvalidArgument
+from pte.core.errors import InvalidArgument, InvalidProgram
 from pte.kernels import integer_operators, payload_operators
 from pte.kernels.allowance import require_product
 from pte.kernels.operator import Family
@@ -13,10 +13,20 @@ from pte.kernels.operator import Family
 _family = Family("Internal")
 
 
-@_family.define("pte::assign", "pte::snapshot")
+@_family.define("pte::assign", "pte::snapshot", "pte::set_integer")
 def assign(source: Any) -> Any:
     """A copy into a variable, or out of one."""
     return source
+
+
+@_family.define("pte::truth")
+def truth(condition: Any) -> bool:
+    """Whether a jump's condition holds."""
+    if isinstance(condition, np.ndarray) and condition.dtype == np.bool_:
+        return bool(condition.all())
+    if not isinstance(condition, bool):
+        raise InvalidProgram("a jump's condition is neither a bool nor a bool tensor")
+    return condition
 
 
 @_family.define("pte::check")

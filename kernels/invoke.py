@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pte.core.call_limits import CallLimits
 from pte.core.dtypes import DType
 from pte.core.errors import Error, InvalidArgument, MemoryAllocationFailed
-from pte.core.watch import Watch
 from pte.kernels.allowance import require_broadcast, running
 from pte.kernels.operator import Operator
 
@@ -21,13 +21,13 @@ def invoke(
     out_dtype: DType | None,
     outs: Sequence[Any],
     many: bool,
-    watch: Watch | None = None,
+    limits: CallLimits | None = None,
 ) -> Sequence[Any]:
     """One result for each of `outs`, or any number for none. The caller has silenced floating-point warnings.
 
-    An out that is a tensor has a `bound`. Those and the watch, by default the enclosing kernel's, limit the kernel.
+    An out that is a tensor has a `bound`. Those and `limits`, by default the enclosing kernel's, bound the kernel.
     """
-    token = running.set((args, outs, watch or running.get()[2]))
+    token = running.set((args, outs, limits or running.get()[2]))
     try:
         if operator.broadcasts:
             require_broadcast(*args)

@@ -7,13 +7,14 @@ from pte.format.data_map import NamedDataMap
 from pte.format.program import ProgramFile
 from pte.graph.ir import Unliftable
 from pte.graph.lifting import lift
+from pte.graph.resolved import ResolvedMethod, ResolvedProgram
 from pte.memory import MemoryRequirements
+from pte.runtime.allocation import requirements
 from pte.runtime.backends import choose_backends
 from pte.runtime.collector import collector_paused
-from pte.runtime.compiler import prepare
-from pte.runtime.executable import Prepared
-from pte.runtime.listing import Listing
-from pte.runtime.provision import requirements
+from pte.runtime.executable import PreparedMethod
+from pte.runtime.preparation import prepare
+from pte.runtime.weights import WeightStore
 from pte.tools.rehearsal import rehearse
 from pte.tools.terminal import byte_count, message_of
 
@@ -24,7 +25,7 @@ class Assessment:
 
     status: str
     detail: str
-    prepared: Prepared | None = None
+    prepared: PreparedMethod | None = None
     needs: MemoryRequirements | None = None
 
 
@@ -36,26 +37,26 @@ def verdict(status: str, detail: str) -> str:
 def assess(
     file: ProgramFile, method: str, data: NamedDataMap | None, backend: str = "auto", threads: int | None = None
 ) -> Assessment:
-    choice = choose_backends(backend, threads, False)
+    backends = choose_backends(backend, threads, False)
     try:
-        listing = Listing.read(file, method, data, {})
-        caveat = _rehearsed(listing)
-        prepared = prepare(listing, choice, named=True)
+        resolved = ResolvedProgram(file, data, {}).method(method)
+        caveat = _rehearsed(resolved)
+        prepared = prepare(resolved, backends, WeightStore(), {})
     except Error as error:
         reason = message_of(error).removeprefix(f"{method}: ")
         if isinstance(error, InvalidExternalData) and data is None:
             return Assessment("NEEDS_DATA", reason)
         return Assessment("CANNOT_RUN", f"{type(error).__name__}: {reason}")
-    needs = requirements(listing, prepared)
+    needs = requirements(prepared)
     return Assessment("CAN_RUN", f"allocates {byte_count(needs.total)}{caveat}", prepared, needs)
 
 
-def _rehearsed(listing: Listing) -> str:
+def _rehearsed(resolved: ResolvedMethod) -> str:
     """Raises if any call must fail. The text says what only a call can check."""
-    parse_spec(listing.record.input_spec)
-    parse_spec(listing.record.output_spec)
+    parse_spec(resolved.record.input_spec)
+    parse_spec(resolved.record.output_spec)
     try:
-        untried = rehearse(lift(listing.record, listing.instructions, listing.state))
+        untried = rehearse(lift(resolved.record, resolved.instructions, resolved.state))
     except Unliftable as obstacle:
         return f"; only a call can check its shapes, since {obstacle}"
     return f"; only a call can check the shapes of {counted(untried, 'step')}" if untried else ""

@@ -26,9 +26,9 @@ def load_data(paths: Sequence[str]) -> NamedDataMap | None:
 
 
 def load_model(options: Namespace, **overrides: Any) -> Module:
-    chosen = {"data": load_data(options.data), "backend": options.backend, "threads": options.threads} | overrides
+    chosen = {"data": load_data(options.data), "backend": options.backend, "threads": options.threads}
     with progress("loading"):
-        return load(options.file, **chosen)
+        return load(options.file, cache=options.cache, **chosen | overrides)
 
 
 def require_other_file(path: str, options: Namespace, *also_read: str | None) -> None:

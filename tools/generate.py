@@ -1,5 +1,6 @@
 """`pte generate`: stream text from a language model."""
 
+import argparse
 import sys
 
 from pte.core.errors import counted
@@ -28,6 +29,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--top-p", type=float, metavar="P", help="draw from the likeliest tokens that add up to P")
     parser.add_argument("--seed", type=int, metavar="N", help="makes the draws repeatable")
     parser.add_load_options()
+    parser.add_cache_option()
+    # This shortened --chat before --cache made it ambiguous.
+    parser.add_argument("--c", dest="chat", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args(argv)
 
     generation = generate(

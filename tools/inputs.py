@@ -14,7 +14,7 @@ from pte.core.errors import InvalidArgument, MemoryAllocationFailed, counted
 from pte.core.record import record, replace
 from pte.format.containers import keyword_positions
 from pte.format.records import MethodRecord, TensorRecord, ValueRecord
-from pte.runtime.arguments import TensorSpec
+from pte.plan.interface import TensorBounds
 from pte.tools import images
 from pte.tools.array_files import SUFFIXES, read_arrays, split_selection
 
@@ -97,7 +97,7 @@ def _resized(
     chosen |= {index: by_bounds[tensors[index].sizes] for index in waiting if tensors[index].sizes in by_bounds}
     chosen |= zip(waiting, unnamed)
     for index, sizes in chosen.items():
-        if not TensorSpec.of("", tensors[index]).admits(sizes):
+        if not TensorBounds.of(tensors[index]).admits(sizes):
             raise InvalidArgument(
                 f"{name}: input {index} is {_describe(tensors[index])}, but --shape gives {list(sizes)}"
             )

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict
 
+from pte.compiler import lay_out
 from pte.core.files import replacing
 from pte.format.loaders import MmapDataLoader
 from pte.format.program import ProgramFile
-from pte.runtime.compiler import Schedule
+from pte.graph.resolved import ResolvedProgram
+from pte.runtime.instance import PlannedMethod
 from pte.tools.assessment import Assessment, assess
 from pte.tools.call import load_data, require_other_file
 from pte.tools.inspection.page import page_of
@@ -37,7 +39,8 @@ def main(argv: list[str]) -> int:
         assessments = {name: assess(file, name, data, options.backend, options.threads) for name in file.method_names}
         report = report_on(file, data, assessments)
         if options.html is not None:
-            plans = {name: _plans(file, name, assessment) for name, assessment in assessments.items()}
+            program = ResolvedProgram(file, data, {})
+            plans = {name: _plans(program, name, assessment) for name, assessment in assessments.items()}
             with replacing(options.html) as page:
                 page.write(page_of(report, plans).encode())
     if options.json:
@@ -47,9 +50,10 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _plans(file: ProgramFile, name: str, assessment: Assessment) -> dict[tuple[str, str], list[Tenancy]]:
-    running = running_plan(assessment.prepared) if isinstance(assessment.prepared, Schedule) else ()
+def _plans(program: ResolvedProgram, name: str, assessment: Assessment) -> dict[tuple[str, str], list[Tenancy]]:
+    options = assessment.prepared.backends.options if isinstance(assessment.prepared, PlannedMethod) else None
+    running = running_plan(*lay_out(program.method(name), options, named=True)) if options else ()
     return {
         ("Memory as it runs here", "step"): list(running),
-        ("Memory as the file plans it", "instruction"): list(file_plan(file.method(name))),
+        ("Memory as the file plans it", "instruction"): list(file_plan(program.file.method(name))),
     }

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import re
 from typing import NoReturn
 
@@ -61,6 +62,15 @@ class Parser(argparse.ArgumentParser):
             "--levels", type=_levels, default=(), metavar="BLACK,WHITE", help="of a grey image of 16 or 32 bits"
         )
         self.add_load_options()
+        self.add_cache_option()
+
+    def add_cache_option(self) -> None:
+        self.add_argument(
+            "--cache",
+            default=os.environ.get("PTE_CACHE") or None,
+            metavar="DIR",
+            help="a folder that keeps compiled plans; default: PTE_CACHE",
+        )
 
     def add_load_options(self) -> None:
         self.add_data_option()

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pte.core.call_limits import CallLimits, MemoryBudget
 from pte.core.dtypes import Array, cast, numpy_dtype
 from pte.core.errors import Error, InvalidArgument, TimedOut
 from pte.core.scalar_type import ScalarType
-from pte.core.watch import Watch
 from pte.graph import symbolic
 from pte.graph.inference import infer_shapes
 from pte.graph.ir import Graph, Node, Scalar, Value, leaves, mapped
@@ -36,23 +36,23 @@ def rehearse(graph: Graph) -> int:
     doubtful = [node for node in graph.nodes() if not node.inferred and _tensors_of(node)]
     # Those that a rule has turned down are the likeliest to fail, so they go before time can run out.
     doubtful.sort(key=lambda node: node.name not in RULES)
-    watch = Watch(max_memory=_MOST_BYTES, timeout=_MOST_SECONDS)
+    limits = CallLimits(MemoryBudget(_MOST_BYTES), timeout=_MOST_SECONDS)
     keys = [(node.name, repr(mapped(_signature, [*node.args, *node.outputs]))) for node in doubtful]
-    works = {key: _works(node, watch) for key, node in dict(zip(keys, doubtful)).items()}
+    works = {key: _works(node, limits) for key, node in dict(zip(keys, doubtful)).items()}
     return sum(not works[key] for key in keys)
 
 
-def _works(node: Node, watch: Watch) -> bool:
+def _works(node: Node, limits: CallLimits) -> bool:
     """False if that cannot be told."""
     if sum(math.prod(max(size, 1) for size in tensor.bound) for tensor in _tensors_of(node)) > _MOST_ELEMENTS:
         return False
     failures = []
     try:
         for fill in (_zeros, _ones, _identities, _counting):
-            if (failure := _failure(node, fill, _MOST_ELEMENTS, watch)) is None:
+            if (failure := _failure(node, fill, _MOST_ELEMENTS, limits)) is None:
                 return True
             failures.append(failure)
-        certain = _certain_failure(node, failures, watch)
+        certain = _certain_failure(node, failures, limits)
     except (TimedOut, MemoryError):
         return False
     if certain:
@@ -60,7 +60,7 @@ def _works(node: Node, watch: Watch) -> bool:
     return False
 
 
-def _certain_failure(node: Node, failures: Sequence[Error], watch: Watch) -> Error | None:
+def _certain_failure(node: Node, failures: Sequence[Error], limits: CallLimits) -> Error | None:
     """The one of these that does not come from the elements or the sizes that were made up."""
     args = leaves(node.args)
     if any(map(_comes_from_elements, args)):
@@ -71,12 +71,12 @@ def _certain_failure(node: Node, failures: Sequence[Error], watch: Watch) -> Err
         return None
     # Dynamic sizes need not all reach their bounds in one call.
     is_dynamic = Expr in map(type, args) or any(tensor.is_dynamic for tensor in _tensors_of(node))
-    if is_dynamic and not all(_failure(node, fill, size, watch) for size in (1, 2) for fill in (_zeros, _ones)):
+    if is_dynamic and not all(_failure(node, fill, size, limits) for size in (1, 2) for fill in (_zeros, _ones)):
         return None
     return failures[0]
 
 
-def _failure(node: Node, fill: Fill, largest_size: int, watch: Watch) -> Error | None:
+def _failure(node: Node, fill: Fill, largest_size: int, limits: CallLimits) -> Error | None:
     def value_of(atom: Atom) -> int:
         return 0 if atom.upper > _MOST_ELEMENTS else min(atom.upper, largest_size)
 
@@ -89,11 +89,11 @@ def _failure(node: Node, fill: Fill, largest_size: int, watch: Watch) -> Error |
             return arg.constant.array()
         return cast(fill(tuple(max(operand(size), 0) for size in arg.shape)), numpy_dtype(arg.scalar_type))
 
-    watch.check()
+    limits.check()
     out_dtype = next((numpy_dtype(out.scalar_type) for out in node.outputs[:1] if isinstance(out, Value)), None)
     try:
         with np.errstate(all="ignore"):
-            results = invoke(node.operator, mapped(operand, node.args), out_dtype, node.outputs, node.many, watch)
+            results = invoke(node.operator, mapped(operand, node.args), out_dtype, node.outputs, node.many, limits)
     except (TimedOut, MemoryError):
         raise
     except Error as error:

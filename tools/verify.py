@@ -11,12 +11,16 @@ import numpy as np
 from pte.accel.delegation.libraries import DELEGATES
 from pte.core.dtypes import Array
 from pte.format.bundled import BundledProgram, BundledValue
+from pte.format.containers import mutated_inputs
+from pte.format.loaders import MmapDataLoader
+from pte.format.program import ProgramFile
 from pte.format.records import TensorRecord
+from pte.graph.resolved import ResolvedMethod, ResolvedProgram
 from pte.graph.storage import constant_of
-from pte.runtime.executable import Step
+from pte.graph.tolerance import difference, usual_tolerance
 from pte.runtime.module import Module
-from pte.tools.call import chosen_method, load_model
-from pte.tools.difference import difference, usual_tolerance
+from pte.runtime.steps import Step
+from pte.tools.call import chosen_method, load_data, load_model
 from pte.tools.expected import mismatch, paired, read_expected
 from pte.tools.inputs import Inputs, gather_inputs
 from pte.tools.outputs import named_outputs
@@ -46,18 +50,20 @@ def main(argv: list[str]) -> int:
 
     expected = None if options.expected is None else read_expected(options.expected)
     model = load_model(options)
-    bundle = model._program._file.bundle
+    program = ResolvedProgram(ProgramFile(MmapDataLoader(options.file)), load_data(options.data), {})
+    bundle = program.file.bundle
     if bundle and not options.inputs and expected is None and any(map(bundle.cases, _methods(bundle, options))):
-        passed = [_verify_cases(model, bundle, name, options) for name in _methods(bundle, options)]
+        passed = [_verify_cases(model, bundle, program.method(name), options) for name in _methods(bundle, options)]
     else:
         method = chosen_method(options)
         inputs = gather_inputs(method, options, random=True)
+        tolerance = _tolerance(program.method(method.name), options)
         with inputs.explaining_failure():
             if expected is None:
-                passed = [_verify_call(model, method.name, inputs.values, options)]
+                passed = [_verify_call(model, method.name, inputs.values, tolerance, options)]
                 show("Only two of pte's backends were compared; --expected FILE.npz compares with the source model")
             else:
-                passed = [_verify_expected(model, inputs, expected, options)]
+                passed = [_verify_expected(model, inputs, expected, tolerance, options)]
         passed.append(_show_steps(model, method.name, options))
     show("passed" if all(passed) else "FAILED")
     return 0 if all(passed) else 1
@@ -67,15 +73,14 @@ def _methods(bundle: BundledProgram, options: Namespace) -> Sequence[str]:
     return bundle.method_names if options.method is None else [options.method]
 
 
-def _verify_cases(model: Module, bundle: BundledProgram, name: str, options: Namespace) -> bool:
+def _verify_cases(model: Module, bundle: BundledProgram, method: ResolvedMethod, options: Namespace) -> bool:
     """The cases run in order, so state carries over. One with no expected outputs has only to run."""
-    tolerance, passed = _tolerance(model, name, options), True
+    name, tolerance, passed = method.record.name, _tolerance(method, options), True
     for number, case in enumerate(bundle.cases(name)):
-        execution = model._caller(name).method.start_execution()
-        for index, value in enumerate(case.inputs):
-            execution.set_input(_value_of(value), index)
+        inputs = [copy.copy(_value_of(value)) for value in case.inputs]
         with progress("running"):
-            outputs = list(execution.execute())
+            outputs = model.execute(name, *inputs)
+        outputs[:0] = map(inputs.__getitem__, mutated_inputs(method.record))
         expected = list(map(_value_of, case.expected_outputs))
         # A bundle may leave out the mutated inputs, which lead the outputs.
         error = difference(outputs[-len(expected) :], expected) if expected else 0.0
@@ -84,9 +89,11 @@ def _verify_cases(model: Module, bundle: BundledProgram, name: str, options: Nam
     return _show_steps(model, name, options) and passed
 
 
-def _verify_expected(model: Module, inputs: Inputs, arrays: dict[str, Array], options: Namespace) -> bool:
+def _verify_expected(
+    model: Module, inputs: Inputs, arrays: dict[str, Array], tolerance: float, options: Namespace
+) -> bool:
     """If they differ, the other backend shows whether this one is to blame."""
-    name, tolerance = inputs.method, _tolerance(model, inputs.method, options)
+    name = inputs.method
     with progress("running"):
         outputs = dict(named_outputs(model.execute(name, *copy.deepcopy(inputs.values))))
     outputs = {key: np.asarray(value) for key, value in outputs.items() if value is not None}
@@ -106,13 +113,13 @@ def _verify_expected(model: Module, inputs: Inputs, arrays: dict[str, Array], op
     if not passed:
         show(*(f"input {index} was not given, so it is random" for index in inputs.random))
         model.reset()
-        if options.backend != options.against and _verify_call(model, name, inputs.values, options):
+        if options.backend != options.against and _verify_call(model, name, inputs.values, tolerance, options):
             show("The two backends agree, so look at the inputs and at the export")
     return passed
 
 
-def _verify_call(model: Module, name: str, inputs: list[Any], options: Namespace) -> bool:
-    other, tolerance = load_model(options, backend=options.against), _tolerance(model, name, options)
+def _verify_call(model: Module, name: str, inputs: list[Any], tolerance: float, options: Namespace) -> bool:
+    other = load_model(options, backend=options.against)
     with progress("running both backends"):
         errors = list(map(difference, *(each.execute(name, *copy.deepcopy(inputs)) for each in (model, other))))
     show(f"{name} on {options.backend}, against {options.against}")
@@ -158,8 +165,8 @@ def _share(steps: Sequence[Step], backend: str, total: int) -> str:
     return f" ({own / total:.1%} of the multiply-adds)" if total else ""
 
 
-def _tolerance(model: Module, name: str, options: Namespace) -> float:
-    return float(options.tolerance or usual_tolerance(model._listing(name)))
+def _tolerance(method: ResolvedMethod, options: Namespace) -> float:
+    return float(options.tolerance or usual_tolerance(method))
 
 
 def _verdict(error: float, tolerance: float) -> str:

@@ -1,22 +1,22 @@
 """The CPU backend's two answers: whether it can run a node, and a region's steps."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.lowering import LOWERINGS
 from pte.accel.cpu.target import Target
-from pte.graph.backend import CompiledRegion, Homes, Region
+from pte.graph.assembly import UnlinkedStep
+from pte.graph.buffers import Assignment
 from pte.graph.ir import Node, Scalar, Value
 from pte.graph.refusal import Refusal
 from pte.graph.signatures import accepts
+from pte.plan.targets import Tiles
 
 
 class CpuBackend:
-    name = "native"
-
-    def __init__(self, isa: str, threads: int, low_memory: bool = False) -> None:
-        self._target = Target.of(isa, threads, low_memory)
+    def __init__(self, tiles: Tiles, low_memory: bool) -> None:
+        self._target = Target(tiles.lanes, tiles.panel, tiles.dot_depth, tiles.operand_offset, low_memory)
         self._answers: dict[Hashable, str | None] = {}
 
     def refusal(self, node: Node) -> str | None:
@@ -36,13 +36,14 @@ class CpuBackend:
             return "the engine's kernel does not take these arguments"
         outputs = frozenset(value for value in node.outputs if isinstance(value, Value))
         try:
-            Builder(self._target, Homes(), [node], outputs, rehearsal=True).build(lambda _: lowering)
+            Builder(self._target, Assignment(), [node], outputs, rehearsal=True).build(lambda _: lowering)
         except Refusal as refusal:
             return str(refusal)
         return None
 
-    def compile(self, region: Region, homes: Homes) -> CompiledRegion:
-        return Builder(self._target, homes, region.nodes, region.outputs).build(lambda node: LOWERINGS[node.name])
+    def compile(self, nodes: Sequence[Node], outputs: frozenset[Value], assignment: Assignment) -> list[UnlinkedStep]:
+        """`outputs` has the values that are read outside the region. No weight is packed."""
+        return Builder(self._target, assignment, nodes, outputs).build(lambda node: LOWERINGS[node.name])
 
 
 def _kind_of(arg: Any, numbers: dict[object, int]) -> Hashable:

@@ -5,16 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-from pte.accel.cpu.assembler import Assembler, Failure
+from pte.accel.cpu.assembler import EngineAssembler
 from pte.accel.cpu.target import Target, limit
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
-from pte.graph.backend import Buffer, Homes
+from pte.graph.assembly import UnlinkedStep
+from pte.graph.buffers import Assignment, Buffer
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
 from pte.graph.refusal import Refusal
 from pte.graph.symbolic import Dim, upper
+from pte.plan.plan import Failure
 
 Result = TypeVar("Result")
 
@@ -29,11 +31,16 @@ class Deferred:
 
 class Builder:
     def __init__(
-        self, target: Target, homes: Homes, nodes: Sequence[Node], outputs: frozenset[Value], rehearsal: bool = False
+        self,
+        target: Target,
+        assignment: Assignment,
+        nodes: Sequence[Node],
+        outputs: frozenset[Value],
+        rehearsal: bool = False,
     ) -> None:
         """A rehearsal makes every decision, and encodes no step."""
-        self.target, self.homes = target, homes
-        self.steps = Assembler(target, homes)
+        self.target, self.assignment = target, assignment
+        self.assembler = EngineAssembler(assignment, [])
         self.node, self._results = nodes[0], nodes[0].outputs
         self._rehearsal = rehearsal
         self._nodes, self._outputs = nodes, outputs
@@ -41,23 +48,26 @@ class Builder:
         self._deferred: dict[Value, Deferred] = {}
         self._shared: dict[tuple[Any, ...], Any] = {}
         self._own: set[Buffer] = set()
+        # Buffers that turned out to be a value's home.
+        self._merged: dict[Buffer, Buffer] = {}
         self._of_variables: set[Buffer] = set()
         self._absorbed: set[Node] = set()
-        self._uncredited: tuple[Node, ...] = ()
+        self._unattributed: tuple[Node, ...] = ()
         self._pending = {out for node in nodes for out in node.outputs}
         self._readers: dict[Any, list[Node]] = defaultdict(list)
         for node in nodes:
             for value in node.reads():
                 self._readers[value].append(node)
 
-    def build(self, lowering_of: Callable[[Node], Callable[..., Any]]) -> Assembler:
+    def build(self, lowering_of: Callable[[Node], Callable[..., Any]]) -> list[UnlinkedStep]:
         """A lowering takes this builder and a node's arguments, and returns a view for each output, or for the one."""
+        steps = self.assembler.steps
         for node in self._nodes:
             if node in self._absorbed:
                 continue
             self.node, self._results = node, node.outputs
-            self._uncredited += (node,)
-            count = len(self.steps)
+            self._unattributed += (node,)
+            count = len(steps)
             views = lowering_of(node)(self, *node.args)
             for value, view in zip(self._results, views if isinstance(views, list) else [views]):
                 if isinstance(view, Deferred) and value not in self._outputs:
@@ -65,14 +75,17 @@ class Builder:
                 elif value is not None and view is not None:
                     self._define(value, view.make() if isinstance(view, Deferred) else view)
             # An operator that is only a view counts towards the next step.
-            if len(self.steps) > count and node.name != "pte::check":
-                self.steps.credit(self._uncredited, [(v, self._views[v]) for v in self._results if v in self._views])
-                self._uncredited = ()
-        if self._uncredited and self.steps:
-            self.steps.credit(self._uncredited)
+            if len(steps) > count and node.name != "pte::check":
+                self.assembler.attribute(
+                    self._unattributed, [(v, self._views[v]) for v in self._results if v in self._views]
+                )
+                self._unattributed = ()
+        if self._unattributed and steps:
+            self.assembler.attribute(self._unattributed)
         # These refer back to the builder, which would keep the whole graph until the next search for cycles.
         self._deferred.clear()
-        return self.steps
+        self.assembler.rename(self._merged)
+        return steps
 
     @property
     def output(self) -> Value:
@@ -86,7 +99,7 @@ class Builder:
         if value in self._views:
             return self._views[value]
         require_walkable(value.rank)
-        view = View.dense(self.homes.buffer(value), value.scalar_type, value.shape, value.order)
+        view = View.dense(self.assignment.buffer(value), value.scalar_type, value.shape, value.order)
         if value.variable:
             self._of_variables.add(view.buffer)
         return view
@@ -117,7 +130,7 @@ class Builder:
 
     def emit(self, name: str, /, *, scratch: int = 0, failure: Failure | None = None, **fields: Any) -> None:
         if not self._rehearsal:
-            self.steps.emit(name, fields, scratch, failure)
+            self.assembler.emit(name, fields, scratch, failure)
 
     def copy(self, destination: View, source: View) -> View:
         """The two have one type and shape."""
@@ -153,7 +166,7 @@ class Builder:
     def absorb(self, node: Node) -> None:
         """The step in hand does this node's work too."""
         self._absorbed.add(node)
-        self._uncredited += (node,)
+        self._unattributed += (node,)
         self._results = node.outputs
 
     def _define(self, value: Value, view: View) -> None:
@@ -172,7 +185,7 @@ class Builder:
         is_whole = view.offset == 0 and view.buffer.size == home.buffer.size and view.is_dense(value.order)
         if is_whole and view.buffer in self._own:
             self._own.remove(view.buffer)
-            self.steps.merged[view.buffer] = home.buffer
+            self._merged[view.buffer] = home.buffer
         else:
             self.copy(home, view)
 

@@ -1,7 +1,6 @@
 """What the engine offers on one instruction set: its steps' fields, its limits, its enumerations and its tile sizes."""
 
 import math
-import re
 from functools import cache
 
 from pte.core.record import record
@@ -11,17 +10,11 @@ from pte.kernels import native
 
 @record(frozen=True)
 class Target:
-    isa: str
-    threads: int
-    low_memory: bool
     lanes: int
     panel: int
     dot_depth: int
     operand_offset: int
-
-    @classmethod
-    def of(cls, isa: str, threads: int, low_memory: bool) -> "Target":
-        return cls(isa, min(threads, limit("MAX_THREADS")), low_memory, *native.engine().instruction_sets()[isa])
+    low_memory: bool
 
     @property
     def operand_type(self) -> ScalarType:
@@ -39,28 +32,27 @@ class StepLayout:
 
 
 @cache
-def step_layouts() -> dict[str, StepLayout]:
-    layouts: dict[str, StepLayout] = {}
-    for name, words in _declarations("step").items():
-        fields, size = {}, 0
-        for word in words:
-            dimensions = tuple(map(int, re.findall(r"\[(\d+)]", word)))
-            fields[word.partition("[")[0]] = (size, dimensions)
-            size += math.prod(dimensions)
-        layouts[name] = StepLayout(len(layouts), fields, size)
-    return layouts
+def step_layout(name: str) -> StepLayout:
+    fields, size = {}, 0
+    for word in _declarations("step")[name].replace(",", " ").split():
+        field, *sizes = word.replace("]", "").split("[")
+        fields[field] = (size, dimensions := tuple(map(int, sizes)))
+        size += math.prod(dimensions)
+    return StepLayout(list(_declarations("step")).index(name), fields, size)
 
 
 @cache
 def enumeration(name: str) -> dict[str, int]:
-    return {word: number for number, word in enumerate(_declarations("enum")[name])}
+    return {word: number for number, word in enumerate(_declarations("enum")[name].split())}
 
 
 @cache
 def limit(name: str) -> int:
-    return int(_declarations("limit")[name][0])
+    return int(_declarations("limit")[name])
 
 
-def _declarations(kind: str) -> dict[str, list[str]]:
-    lines = (re.split(r"[:,\s]+", line.strip()) for line in native.engine().declarations())
-    return {name: words for found, name, *words in lines if found == kind}
+@cache
+def _declarations(kind: str) -> dict[str, str]:
+    """The engine's lines are "kind name: words"."""
+    lines = (line.partition(":") for line in native.engine().declarations())
+    return {head.split()[1]: words for head, _, words in lines if head.split()[0] == kind}

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-"""The binding to the C engine. It checks nothing: `pte.accel.cpu` is its only caller.
+"""The binding to the C engine. It checks nothing, since a plan's steps are trusted.
 
 It takes addresses, since Python 3.10's stable ABI has no buffer protocol.
 """
@@ -14,10 +14,10 @@ cdef extern from "src/engine.h":
         char *scratch
         int64_t scratch_stride
         int threads
-        int64_t failed_step, bad_index, index_limit
+        int64_t position, host_call, bad_index, index_limit
         int (*should_stop)(void *context) noexcept nogil
         void *context
-        const int64_t *patience
+        const int64_t *poll_interval
 
     ctypedef struct pte_isa:
         const char *name
@@ -26,9 +26,15 @@ cdef extern from "src/engine.h":
 
     const pte_isa *pte_isas[]
     const char *pte_declarations[]
-    int pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t length, pte_run *run) nogil
+    int pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run) nogil
     void pte_hold_pool()
     void pte_release_pool()
+
+
+cdef extern from "src/steps.h":
+    enum: MAX_THREADS
+
+THREAD_LIMIT = MAX_THREADS
 
 
 def instruction_sets():
@@ -50,63 +56,70 @@ def declarations():
     return lines
 
 
-cdef class Steps:
-    """Encoded steps, which a call runs without the GIL.
+cdef class StepLoop:
+    """Runs a plan's code without the GIL. `owners` keeps alive the memory that the addresses point to.
 
-    `code` and `registers` are dense int64 arrays. `owners` keeps alive the memory that they point to. If a step
-    fails, the call raises what `on_failure(status, step, bad_index, index_limit)` returns.
-    Signal handlers and `watch` may stop a call by raising.
+    Signal handlers and `limits` may stop a run by raising.
     """
 
     cdef const pte_isa *isa
     cdef const int64_t *code
-    cdef int64_t length
-    cdef pte_run run
-    cdef object owners, on_failure, watch, interruption
+    cdef pte_run state
+    cdef object owners, limits, interruption
 
     def __init__(
-        self, str isa, code, registers, uintptr_t scratch, int64_t scratch_stride, int threads, owners, on_failure, watch
+        self,
+        str isa,
+        uintptr_t code,
+        uintptr_t registers,
+        uintptr_t scratch,
+        int64_t scratch_stride,
+        int threads,
+        limits,
+        owners,
     ):
         cdef int i = 0
         while pte_isas[i] and not (pte_isas[i].name.decode() == isa and pte_isas[i].is_supported()):
             i += 1
         if not pte_isas[i]:
             raise ValueError(f"this processor does not run {isa}")
-        self.isa = pte_isas[i]
-        self.owners, self.on_failure, self.watch = (code, registers, owners), on_failure, watch
-        self.code, self.length = <const int64_t *><uintptr_t>code.ctypes.data, len(code)
-        self.run.registers = <int64_t *><uintptr_t>registers.ctypes.data
-        self.run.scratch, self.run.scratch_stride = <char *>scratch, scratch_stride
-        self.run.patience = <const int64_t *><uintptr_t>watch.patience.buffer_info()[0]
-        self.run.should_stop, self.run.context = should_stop, <void *>self
-        self.run.threads = threads
+        self.isa, self.code = pte_isas[i], <const int64_t *>code
+        self.owners, self.limits = owners, limits
+        self.state.registers = <int64_t *>registers
+        self.state.scratch, self.state.scratch_stride = <char *>scratch, scratch_stride
+        self.state.poll_interval = <const int64_t *><uintptr_t>limits.poll_interval.buffer_info()[0]
+        self.state.should_stop, self.state.context = should_stop, <void *>self
+        self.state.threads = threads
         if threads > 1:
             pte_hold_pool()
 
     def __dealloc__(self):
-        if self.run.threads > 1:
+        if self.state.threads > 1:
             pte_release_pool()
 
-    def __call__(self):
+    def run(self, int64_t start, int64_t end):
+        """None if it came to `end`. Else why it did not: (status, position, host call, bad index, index limit)."""
         cdef int status
+        # A fork may have come between a poll and the end of its run.
+        self.interruption = None
         with nogil:
-            status = pte_run_steps(self.isa, self.code, self.length, &self.run)
+            status = pte_run_steps(self.isa, self.code, start, end, &self.state)
         if self.interruption is not None:
             try:
                 raise self.interruption
             finally:
                 self.interruption = None
         if status:
-            raise self.on_failure(status, self.run.failed_step, self.run.bad_index, self.run.index_limit)
+            return status, self.state.position, self.state.host_call, self.state.bad_index, self.state.index_limit
 
 
 cdef int should_stop(void *context) noexcept with gil:
-    cdef Steps steps = <Steps>context
-    steps.watch.is_inside_step = steps.watch.needs_start = True
+    cdef StepLoop loop = <StepLoop>context
+    loop.limits.is_inside_step = loop.limits.needs_start = True
     try:
         PyErr_CheckSignals()
-        steps.watch.check()
+        loop.limits.check()
     except BaseException as interruption:
-        steps.interruption = interruption
-    steps.watch.is_inside_step = False
-    return steps.interruption is not None
+        loop.interruption = interruption
+    loop.limits.is_inside_step = False
+    return loop.interruption is not None

@@ -233,7 +233,7 @@ class FlatBuffer:
         allowance = self._allowance
         try:
             yield
-        except Error:
+        except BaseException:
             self._allowance = allowance
             raise
 

@@ -8,23 +8,28 @@ import os
 import stat
 import weakref
 from _thread import RLock
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from pte.core.cleanup import Closable
 from pte.core.errors import AccessFailed, InvalidArgument, InvalidState, InvalidType, MemoryAllocationFailed
 from pte.core.forks import mend_after_fork
 from pte.format.header import HEAD_SIZE, byte_view
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer, Self
+    from typing_extensions import Buffer
 
 Path: TypeAlias = "str | os.PathLike[str]"
 Source: TypeAlias = "Path | Buffer | DataLoader"
 
 
-class DataLoader(ABC):
+class DataLoader(Closable):
     """Hands out ranges of bytes. `name` is what messages call it. A subclass defines `_read`."""
+
+    # For a file: where it is, and how it stood when it was opened.
+    path: str | None = None
+    status: os.stat_result | None = None
 
     def __init__(self, name: str, size: int) -> None:
         self.name = name
@@ -43,18 +48,12 @@ class DataLoader(ABC):
         """The bytes that say what kind of file this is."""
         return bytes(self.load(0, min(self.size, HEAD_SIZE)))
 
-    def release(self, offset: int, size: int) -> None:  # noqa: B027
+    def release(self, offset: int, size: int) -> None:
         """Say that a range will not be needed soon. Views of it stay valid."""
 
     def close(self) -> None:
         """Refuse further loads and let go of the source. Views handed out stay valid."""
         self._closed = True
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}, {self.size:,} bytes>"
@@ -86,17 +85,18 @@ class MmapDataLoader(BufferDataLoader):
     """A file mapped read-only: the system reads each page when it is first touched."""
 
     def __init__(self, path: Path) -> None:
-        name, file, size = _open_regular_file(path)
+        name, file, self.status = _open_regular_file(path)
+        size = self.status.st_size
         with file:
             try:
                 self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else None
             except (OSError, ValueError, OverflowError) as error:
                 raise AccessFailed(f"cannot map {name}: {error}; try FileDataLoader") from error
         super().__init__(b"" if self._mapping is None else self._mapping, name)
-        self._path = os.path.abspath(name)
+        self.path = os.path.abspath(name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._path,)
+        return type(self), (self.path,)
 
     def release(self, offset: int, size: int) -> None:
         # Only whole pages: a neighbour may be using the two at the ends.
@@ -117,18 +117,18 @@ class FileDataLoader(DataLoader):
     """A file that is read on demand, each range into memory of its own."""
 
     def __init__(self, path: Path) -> None:
-        name, self._file, size = _open_regular_file(path)
-        super().__init__(name, size)
+        name, self._file, self.status = _open_regular_file(path)
+        super().__init__(name, self.status.st_size)
         self._lock = RLock()
         weakref.finalize(self, self._file.close)
-        self._path = os.path.abspath(name)
+        self.path = os.path.abspath(name)
         mend_after_fork(self)
 
     def after_fork(self) -> None:
         self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._path,)
+        return type(self), (self.path,)
 
     def close(self) -> None:
         with self._lock:
@@ -171,7 +171,7 @@ def as_loader(source: Source) -> DataLoader:
         raise InvalidType(f"expected a path, bytes or a data loader, got {type(source).__name__}") from error
 
 
-def _open_regular_file(path: Path) -> tuple[str, io.FileIO, int]:
+def _open_regular_file(path: Path) -> tuple[str, io.FileIO, os.stat_result]:
     try:
         name = os.fsdecode(path)
     except TypeError as error:
@@ -185,7 +185,7 @@ def _open_regular_file(path: Path) -> tuple[str, io.FileIO, int]:
     except ValueError as error:
         raise AccessFailed(f"cannot open {name!r}: {error}") from error
     if file is not None:
-        return name, file, os.fstat(file.fileno()).st_size
+        return name, file, os.fstat(file.fileno())
     if stat.S_ISDIR(mode):
         raise AccessFailed(f"{name} is a directory, not a file")
     raise AccessFailed(f"{name} is a pipe or a device, not a regular file; save it to a file, or pass its bytes")

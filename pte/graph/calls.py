@@ -24,12 +24,11 @@ from pte.format.records import (
 )
 from pte.graph.payloads import lift_payload
 from pte.graph.subgraph import Subgraph
+from pte.graph.vocabulary import COPY_INDEX, VIEW
 from pte.kernels.kinds import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
 from pte.kernels.operator import Operator
 from pte.kernels.table import find_operator
 
-VIEW = "executorch_prim::et_view.default"
-COPY_INDEX = "executorch_prim::et_copy_index.tensor"
 _KINDS: dict[type, str] = {
     TensorRecord: TENSOR,
     TensorList: TENSORS,

@@ -95,6 +95,11 @@ class Constant:
         for source in _constants_in(self.args):
             yield from source.extents()
 
+    def release(self) -> None:
+        """Give back the file's pages once this has been copied, so that memory holds one copy of each weight."""
+        for extent in self.extents():
+            extent.release()
+
     def __hash__(self) -> int:
         return self._hash
 

@@ -1,76 +1,65 @@
-"""Gives every value a shape, and turns integer arithmetic into expressions over run-time symbols."""
+"""Gives every value a shape, and adds the checks that cannot be settled at load."""
 
 import math
-import operator
-from collections.abc import Callable
-from typing import Any
 
 from pte.core.limits import MAX_ELEMENTS, MAX_EMPTY_EXTENT
 from pte.core.record import replace
-from pte.core.scalar_type import ScalarType
 from pte.graph import symbolic
-from pte.graph.checks import Checks, Mismatch, axis_of
-from pte.graph.ir import Graph, Node, Scalar, Unliftable, Value, mapped, operator_named
+from pte.graph.checks import Checks, Mismatch
+from pte.graph.integers import Integers, NotACounter
+from pte.graph.ir import Block, Graph, Node, Unliftable, Value, mapped, operator_named
 from pte.graph.shapes import RULES
 from pte.graph.signatures import accepts
 from pte.graph.symbolic import Atom, Dim, Expr, Shape, at_most, less, maximum, minimum
+from pte.graph.vocabulary import COPY_INDEX, RESIZING
 from pte.kernels.kinds import TENSOR
 
-_INTEGER_OPERATORS: dict[str, Callable[..., Dim]] = {
-    "executorch_prim::add.Scalar": operator.add,
-    "executorch_prim::sub.Scalar": operator.sub,
-    "executorch_prim::mul.Scalar": operator.mul,
-    "executorch_prim::neg.Scalar": operator.neg,
-    "executorch_prim::sym_max.Scalar": maximum,
-    "executorch_prim::sym_min.Scalar": minimum,
-}
-_INTEGER_TYPES = (ScalarType.INT8, ScalarType.UINT8, ScalarType.INT16, ScalarType.INT32, ScalarType.INT64)
 # Each round fixes every size that it can, so real models settle in two or three.
 _MAX_ROUNDS = 4
-# Past these, the work of expanding an expression or of finding its range could run away, so a kernel computes it.
-_MAX_TERMS = 32
-_MAX_RANGE = 2**2048
 
 
 def infer_shapes(graph: Graph) -> None:
+    try:
+        _infer(graph, counters=True)
+    except NotACounter:
+        _infer(graph, counters=False)
+
+
+def _infer(graph: Graph, counters: bool) -> None:
     """The file marks a whole tensor as dynamic. A size that a rule pins is made a constant, and all is redone."""
     pinned: dict[tuple[Value, int], int] = {}
     for _ in range(_MAX_ROUNDS):
-        inference = _Inference(graph, dict(pinned))
-        blocks = [inference.block(index, block.nodes) for index, block in enumerate(graph.blocks)]
+        inference = _Inference(graph, dict(pinned), Integers(graph, counters))
+        blocks = [inference.block(index, block) for index, block in enumerate(graph.blocks)]
         if not inference.found:
             break
         pinned |= inference.found
-    for block, nodes in zip(graph.blocks, blocks):
-        block.nodes, block.condition = nodes, inference.known(block.condition)
-    graph.outputs = mapped(inference.known, graph.outputs)
+    graph.blocks, graph.outputs = blocks, mapped(inference.integers.at_end, graph.outputs)
 
 
 class _Inference:
-    def __init__(self, graph: Graph, pinned: dict[tuple[Value, int], int]) -> None:
-        self.pinned = pinned
+    def __init__(self, graph: Graph, pinned: dict[tuple[Value, int], int], integers: Integers) -> None:
+        self.pinned, self.integers = pinned, integers
         self.found: dict[tuple[Value, int], int] = {}
         self.origins: dict[Atom, tuple[int, Value, int]] = {}
-        self.integers: dict[Scalar, Dim] = {}
         self.index = 0
         variables = (value for node in graph.nodes() for value in (*node.outputs, *node.reads()) if value.variable)
         for value in dict.fromkeys([*graph.inputs, *graph.state, *variables]):
             if isinstance(value, Value):
                 self._take_declared(value, is_input=not value.variable)
 
-    def known(self, arg: Any) -> Any:
-        return self.integers.get(arg, arg) if isinstance(arg, Scalar) else arg
-
-    def block(self, index: int, nodes: list[Node]) -> list[Node]:
+    def block(self, index: int, block: Block) -> Block:
         self.index = index
         result: list[Node] = []
         checked: set[Expr] = set()
-        for original in nodes:
-            node = replace(original, args=tuple(mapped(self.known, original.args)))
+        self.integers.begin_block(result)
+        for original in block.nodes:
+            node = replace(original, args=tuple(mapped(self.integers.known, original.args)))
             checks = Checks()
             try:
-                is_integer = self._integer(node, checks)
-                node.inferred = not is_integer and self._shapes(node, checks)
+                is_integer = self.integers.absorbs(node, checks)
+                if not (is_integer or node.inferred):
+                    node.inferred = self._resizes(node, checks) if node.name in RESIZING else self._shapes(node, checks)
             except Mismatch:
                 is_integer, checks = False, Checks()
             if not (is_integer or node.inferred):
@@ -83,29 +72,31 @@ class _Inference:
             self._pin(checks)
             if not is_integer:
                 result.append(node)
-        return result
+            if any(value.variable for value in node.resized):
+                checked.clear()
+        return replace(block, nodes=result, condition=self.integers.condition(block.condition))
 
-    def _integer(self, node: Node, checks: Checks) -> bool:
-        """Whether the node is integer arithmetic, which then needs no step of its own."""
-        if len(node.outputs) != 1 or not isinstance(node.outputs[0], Scalar):
-            return False
-        name, args = node.name, node.args
-        integers = all(type(arg) in (int, Expr) for arg in args)
-        if name == "aten::sym_size.int" and isinstance(args[0], Value) and type(args[1]) is int:
-            result = args[0].shape[axis_of(args[1], args[0].rank)]
-        elif name == "aten::sym_numel" and isinstance(args[0], Value):
-            result = symbolic.product(args[0].shape)
-        elif name in _INTEGER_OPERATORS and integers:
-            result = _INTEGER_OPERATORS[name](*args)
-        elif name.startswith(("executorch_prim::floordiv.", "executorch_prim::mod.")) and integers:
-            result = _divided(checks, name, *args)
+    def _resizes(self, node: Node, checks: Checks) -> bool:
+        """For a copy into a tensor that keeps symbols of its own, and must have room."""
+        if node.name == COPY_INDEX:
+            target, source, index = node.args
+            checks.require(type(source) is Value and type(index) in (int, Expr) and target.rank == source.rank + 1)
+            checks.require(at_most(0, index), "index {} is negative", index)
+            rows = target.bound[0]
+            checks.require(less(index, rows), "index {} is out of range for a dimension of size {}", index, rows)
+            shape = (index + 1 if isinstance(target.shape[0], Expr) else rows, *source.shape)
         else:
-            return False
-        terms = symbolic.terms_of(result)
-        if len(terms) > _MAX_TERMS or any(len(factors) > _MAX_TERMS or abs(c) >= 2**63 for factors, c in terms.items()):
-            raise Mismatch
-        checks.require(symbolic.upper(result) - symbolic.lower(result) < _MAX_RANGE)
-        self.integers[node.outputs[0]] = result
+            (source,), (target,) = node.args, node.outputs
+            checks.require(type(source) is type(target) is Value)
+            shape = source.shape
+            if not target.variable:
+                self._take_declared(target)
+        checks.require(len(shape) == target.rank)
+        for axis, (size, own) in enumerate(zip(shape, target.shape)):
+            if isinstance(own, Expr):
+                _require_within(checks, axis, size, own.upper)
+            else:
+                checks.equal(size, own)
         return True
 
     def _shapes(self, node: Node, checks: Checks) -> bool:
@@ -131,11 +122,6 @@ class _Inference:
         for output in node.outputs:
             if isinstance(output, Value) and not output.variable:
                 self._take_declared(output)
-        if node.name == "aten::_local_scalar_dense" and isinstance(node.outputs[0], Scalar):
-            (source,), scalar = node.args, node.outputs[0]
-            if isinstance(source, Value) and source.scalar_type in _INTEGER_TYPES:
-                self.integers[scalar] = scalar.symbol = symbolic.symbol()
-                node.inferred = all(symbolic.lower(size) > 0 for size in source.shape)
 
     def _take_declared(self, value: Value, is_input: bool = False) -> None:
         """The file's sizes, with a new symbol for each that may vary. The exporter never varies an input's 1."""
@@ -159,15 +145,6 @@ class _Inference:
                 self.found.setdefault(self.origins[atom][1:], size)
 
 
-def _divided(checks: Checks, name: str, a: Dim, b: Dim) -> Dim:
-    """The overloads `Scalar` floor, as Python does, and `int` truncate, as C does."""
-    checks.require(1 - symbolic.equal(b, 0), "division by zero")
-    quotient = a // b
-    if name.endswith(".int"):
-        quotient += less(quotient, 0) * (1 - symbolic.equal(quotient * b, a))
-    return quotient if "floordiv" in name else a - quotient * b
-
-
 def _fitted(checks: Checks, value: Value, shape: Shape) -> Shape:
     """The shape, held to what the file declares, so that each size's range is what memory is planned for."""
     declared = value.declared
@@ -180,11 +157,13 @@ def _fitted(checks: Checks, value: Value, shape: Shape) -> Shape:
     for axis, size in enumerate(shape):
         checks.require(at_most(0, size), "a size of {} is negative", size)
         if declared is not None:
-            checks.require(
-                at_most(size, declared[axis]), f"dimension {axis} is {{}}, past its bound of {{}}", size, declared[axis]
-            )
+            _require_within(checks, axis, size, declared[axis])
             size = minimum(size, declared[axis])
         sizes.append(maximum(size, 0))
     bound = list(map(symbolic.upper, sizes))
     checks.require(math.prod(filter(None, bound)) <= (MAX_EMPTY_EXTENT if 0 in bound else MAX_ELEMENTS))
     return tuple(sizes)
+
+
+def _require_within(checks: Checks, axis: int, size: Dim, bound: int) -> None:
+    checks.require(at_most(size, bound), f"dimension {axis} is {{}}, past its bound of {{}}", size, bound)

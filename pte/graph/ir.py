@@ -9,6 +9,7 @@ from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.symbolic import Expr, Shape, upper
+from pte.graph.vocabulary import RESIZING
 from pte.kernels.internal import INTERNAL
 from pte.kernels.operator import Operator
 from pte.kernels.table import find_operator
@@ -96,8 +97,15 @@ class Node:
     @property
     def defines_symbols(self) -> bool:
         """Whether expressions elsewhere may read an integer, or a size, that running this node reveals."""
-        sizes = not self.inferred and any(isinstance(out, Value) and out.is_dynamic for out in self.outputs)
-        return sizes or any(isinstance(out, Scalar) and out.symbol is not None for out in self.outputs)
+        return bool(self.resized) or any(isinstance(out, Scalar) and out.symbol is not None for out in self.outputs)
+
+    @property
+    def resized(self) -> list[Value]:
+        """The tensors whose sizes are symbols that this node sets."""
+        if self.inferred and self.operator.name not in RESIZING:
+            return []
+        written = leaves(self.args[position] for position in self.operator.writes)
+        return [value for value in (*self.outputs, *written) if isinstance(value, Value) and value.is_dynamic]
 
     @property
     def has_effect(self) -> bool:
@@ -122,7 +130,8 @@ class Node:
 class Block:
     """Nodes that run in order. The next block follows, unless `condition` is false: then block `target` does.
 
-    `instructions` counts those of the file that it stands for.
+    Once shapes are inferred, the condition is a bool or an `Expr` that is 0 or 1. `instructions` counts those of the
+    file that it stands for.
     """
 
     nodes: list[Node]

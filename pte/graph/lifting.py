@@ -22,13 +22,13 @@ from pte.format.records import (
     TensorList,
     TensorRecord,
 )
-from pte.graph.calls import VIEW, Call, Resolved, slots_in
+from pte.graph.calls import Call, Resolved, slots_in
 from pte.graph.constant import Constant
 from pte.graph.ir import Block, Graph, Node, Scalar, Unliftable, Value, mapped, operator_named
 from pte.graph.names import inner_names, out_names
 from pte.graph.storage import State, constant_of
 from pte.graph.subgraph import Subgraph
-from pte.graph.vocabulary import PERMUTE, RESHAPE
+from pte.graph.vocabulary import PERMUTE, RESHAPE, VIEW
 
 
 def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State], named: bool = False) -> Graph:

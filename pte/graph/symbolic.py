@@ -16,28 +16,10 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from pte.core.errors import InvalidArgument
 from pte.core.limits import require_within
+from pte.plan.code import INT64_MAX, INT64_MIN, SCALAR_FUNCTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
-
-
-def _quotient(a: int, b: int) -> int:
-    """A jump may have skipped the check that goes with the division."""
-    if not b:
-        raise InvalidArgument("division by zero")
-    return a // b
-
-
-FUNCTIONS: dict[str, Callable[[int, int], int]] = {
-    "floor_divide": _quotient,
-    "minimum": min,
-    "maximum": max,
-    "equal": lambda a, b: int(a == b),
-    "less": lambda a, b: int(a < b),
-    "compatible": lambda a, b: int(a in (1, b) or b == 1),
-    "broadcast": lambda a, b: b if a == 1 else a,
-}
 
 _serials = itertools.count()
 
@@ -48,7 +30,7 @@ def _remembered(function: Function) -> Function:
 
 
 class Atom:
-    """A factor of a polynomial: a free symbol, or one of `FUNCTIONS` applied to two operands."""
+    """A factor of a polynomial: a free symbol, or one of the plan's `SCALAR_FUNCTIONS` applied to two operands."""
 
     __slots__ = ("__weakref__", "function", "lower", "operands", "serial", "upper")
 
@@ -221,7 +203,7 @@ def solve(difference: Dim) -> tuple[Atom, int] | None:
     return (unknown[0], value) if unknown[0].lower <= value <= unknown[0].upper else None
 
 
-def atoms_of(dim: Dim, known: Container[Atom]) -> Iterator[Atom]:
+def atoms_of(dim: Dim, known: Container[object]) -> Iterator[Atom]:
     """The atoms under `dim`, operands first. The caller adds each to `known` before taking the next."""
     pending = [atom for monomial in terms_of(dim) for atom in monomial]
     while pending:
@@ -243,15 +225,18 @@ def atoms_of(dim: Dim, known: Container[Atom]) -> Iterator[Atom]:
 
 def evaluate(dim: Dim, value_of: Callable[[Atom], int]) -> int:
     """`dim`, given the value of each free symbol."""
-    if not isinstance(dim, Expr):
-        return dim
     values: dict[Atom, int] = {}
 
     def total(polynomial: Dim) -> int:
         return sum(math.prod(map(values.__getitem__, factors), start=c) for factors, c in terms_of(polynomial).items())
 
     for atom in atoms_of(dim, values):
-        values[atom] = FUNCTIONS[atom.function](*map(total, atom.operands)) if atom.function else value_of(atom)
+        try:
+            values[atom] = (
+                SCALAR_FUNCTIONS[atom.function](*map(total, atom.operands)) if atom.function else value_of(atom)
+            )
+        except ZeroDivisionError:
+            raise InvalidArgument("division by zero") from None
     return total(dim)
 
 

@@ -9,6 +9,9 @@ def aten(names: str) -> tuple[str, ...]:
 
 
 RESHAPE, PERMUTE = "aten::view_copy.out", "aten::permute_copy.out"
+VIEW, COPY_INDEX = "executorch_prim::et_view.default", "executorch_prim::et_copy_index.tensor"
+# Copies into a tensor that takes the sizes of what it is given.
+RESIZING = ("pte::assign", "pte::snapshot", COPY_INDEX)
 LINEAR, CONVOLUTION = "aten::linear.out", "aten::convolution.out"
 QUANTIZE = "quantized_decomposed::quantize_per_tensor.out"
 DEQUANTIZE = "quantized_decomposed::dequantize_per_tensor.out"

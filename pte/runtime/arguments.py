@@ -1,5 +1,7 @@
 """Checking what a caller passes against what a method takes."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -7,30 +9,15 @@ import numpy as np
 
 from pte.core.dtypes import Array, encode, is_widened, numpy_dtype, scalar_type_of, storage_dtype
 from pte.core.errors import Error, InvalidArgument
-from pte.core.evalue import EValue
-from pte.core.record import record
-from pte.core.scalar_type import ScalarType, ShapeDynamism
-from pte.core.tensor import as_array
-from pte.format.records import TensorRecord, ValueRecord
-from pte.graph.symbolic import Expr, Shape
+from pte.plan.interface import TensorBounds
 
 
 class TensorSpec:
-    """The arrays that fit a tensor. `fixed` says which of `sizes` are exact; the rest are upper bounds."""
+    """Takes a caller's values for a tensor, which messages call `label`."""
 
-    def __init__(self, label: str, scalar_type: ScalarType, sizes: tuple[float, ...], fixed: tuple[bool, ...]) -> None:
-        self.label, self.scalar_type, self.sizes, self.fixed = label, scalar_type, sizes, fixed
-        self._dtype, self._widened = storage_dtype(scalar_type), is_widened(scalar_type)
-
-    @classmethod
-    def of(cls, label: str, record: TensorRecord, known: Shape | None = None) -> "TensorSpec":
-        rank = len(record.sizes)
-        if record.dynamism is ShapeDynamism.DYNAMIC_UNBOUND:
-            return cls(label, record.scalar_type, (math.inf,) * rank, (False,) * rank)
-        if known is None:
-            return cls(label, record.scalar_type, record.sizes, (record.dynamism is ShapeDynamism.STATIC,) * rank)
-        sizes = tuple(dim.upper if isinstance(dim, Expr) else dim for dim in known)
-        return cls(label, record.scalar_type, sizes, tuple(not isinstance(dim, Expr) for dim in known))
+    def __init__(self, label: str, bounds: TensorBounds) -> None:
+        self.label, self.scalar_type, self.sizes, self.fixed = label, bounds.scalar_type, bounds.sizes, bounds.fixed
+        self._dtype, self._widened = storage_dtype(self.scalar_type), is_widened(self.scalar_type)
 
     def stored(self, value: Any) -> Array:
         """The value as an array of the tensor's storage dtype, with no copy unless its elements must change."""
@@ -40,21 +27,28 @@ class TensorSpec:
         if array.dtype == self._dtype and not self._widened:
             return array
         if not self._has_my_type(array):
-            raise self._mismatch(array, f"; convert it with .astype('{numpy_dtype(self.scalar_type)}')")
+            from pte.core.torch_tensors import is_torch_tensor
+
+            how = (
+                f".to(torch.{self.scalar_type})"
+                if is_torch_tensor(value)
+                else f".astype('{numpy_dtype(self.scalar_type)}')"
+            )
+            raise self._mismatch(array, f"; convert it with {how}")
         return encode(array.astype(numpy_dtype(self.scalar_type)), self.scalar_type)
 
-    def admits(self, shape: tuple[int, ...]) -> bool:
-        fits = (size == most if fixed else size <= most for size, most, fixed in zip(shape, self.sizes, self.fixed))
-        return len(shape) == len(self.sizes) and all(fits)
-
     def _as_array(self, value: Any) -> Array:
-        if isinstance(value, EValue):
-            value = value.value
+        from pte.core.tensor import as_array
+        from pte.core.torch_tensors import is_torch_tensor
+
+        value = unwrapped(value)
         if isinstance(value, bool | int | float) and not self.sizes:
             return self._from_number(value)
         try:
             return as_array(value)
         except Error as error:
+            if is_torch_tensor(value):
+                raise error.within(self.label) from error.__cause__
             advice = f"; make one with np.array(..., '{numpy_dtype(self.scalar_type)}')"
             raise InvalidArgument(
                 f"{self.label} must be a {self._wanted} array, got {type(value).__name__}{advice}"
@@ -92,38 +86,23 @@ class TensorSpec:
         return InvalidArgument(f"{self.label} must be {self._wanted}, got {array.dtype.name} {list(array.shape)}{more}")
 
 
-@record(frozen=True)
-class ScalarSpec:
-    """An input that is not a tensor. The export baked its value into the program, so no other can be served."""
-
-    label: str
-    traced: ValueRecord
-
-    def require(self, value: Any) -> None:
-        if isinstance(value, EValue):
-            value = value.value
-        if isinstance(value, np.generic):
-            value = value.item()
-        traced = self.traced
-        if isinstance(traced, float) and type(value) in (int, float):
-            both_nan = math.isnan(traced) and math.isnan(value)
-            same = both_nan or value == traced or math.isclose(value, traced, rel_tol=1e-5, abs_tol=1e-4)
-        else:
-            same = type(value) is type(traced) and value == traced
-        if not same:
-            given = repr(value) if isinstance(value, bool | int | float | str | None) else type(value).__name__
-            raise InvalidArgument(f"{self.label} must be {traced!r}, the value that it was exported with; got {given}")
+def require_traced(value: Any, traced: Any, label: str) -> None:
+    """For an input that is not a tensor."""
+    value = unwrapped(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(traced, float) and type(value) in (int, float):
+        both_nan = math.isnan(traced) and math.isnan(value)
+        same = both_nan or value == traced or math.isclose(value, traced, rel_tol=1e-5, abs_tol=1e-4)
+    else:
+        same = type(value) is type(traced) and value == traced
+    if not same:
+        given = repr(value) if isinstance(value, bool | int | float | str | None) else type(value).__name__
+        raise InvalidArgument(f"{label} must be {traced!r}, the value that it was exported with; got {given}")
 
 
-def writable_output(value: Any, label: str, scalar_type: ScalarType) -> Array:
-    """The caller's array for an output, checked for all but its shape."""
-    try:
-        array = as_array(value.value if isinstance(value, EValue) else value)
-    except Error as error:
-        raise error.within(label) from None
-    dtype = numpy_dtype(scalar_type)
-    if not array.dtype.isnative or (array.dtype != dtype and array.dtype.name != str(scalar_type)):
-        raise InvalidArgument(f"{label} must go into a {dtype} array, got {array.dtype}")
-    if not array.flags.writeable or (is_widened(scalar_type) and array.dtype.metadata):
-        raise InvalidArgument(f"{label} must go into a writable array, but this {type(value).__name__} is not one")
-    return array
+def unwrapped(value: Any) -> Any:
+    """A call with plain arrays never comes here, and so imports no tensor classes."""
+    from pte.core.evalue import EValue
+
+    return value.value if isinstance(value, EValue) else value

@@ -2,34 +2,22 @@
 
 from numbers import Integral
 
-from pte.accel.cpu import CpuBackend
 from pte.accel.delegation.libraries import DELEGATES, absence, is_expected
 from pte.core.errors import InvalidArgument, NotSupported
 from pte.core.record import record
-from pte.graph.backend import Backend
-from pte.graph.ir import Graph
 from pte.kernels import native
+from pte.plan.targets import CompileOptions, Tiles
 
 _NAMES = ("auto", "reference", "native", *DELEGATES)
 
 
 @record(frozen=True)
-class Choice:
-    """The backends to ask. With no engine, `shortfall` says why. A `named` delegate's failures are the caller's."""
+class Backends:
+    """What to compile for, and the engine to run on, if any. With no `options`, the file's instructions run."""
 
-    cpu: Backend | None
-    shortfall: str = ""
-    delegates: tuple[str, ...] = ()
-    named: bool = False
-
-    def backends_for(self, graph: Graph) -> list[Backend]:
-        """Best first."""
-        backends = [self.cpu] if self.cpu else []
-        if self.delegates:
-            from pte.accel.delegation.backend import DelegateBackend
-
-            backends[:0] = [DelegateBackend(name, graph, self.named) for name in self.delegates]
-        return backends
+    options: CompileOptions | None
+    isa: str = ""
+    threads: int = 1
 
 
 def available_backends() -> list[str]:
@@ -47,20 +35,28 @@ def unavailability(delegate: str) -> str | None:
     return distrust(delegate, named=True)
 
 
-def choose_backends(name: str, threads: int | None, low_memory: bool) -> Choice | None:
-    """None stands for the reference backend, which runs the file's instructions and no graph."""
+def choose_backends(name: str, threads: int | None, low_memory: bool, try_delegates: bool = True) -> Backends:
+    """Without `try_delegates`, "auto" means the CPU."""
     if name not in _NAMES:
         raise InvalidArgument(f"backend must be one of {', '.join(map(repr, _NAMES))}; got {name!r}")
-    if threads is not None and (not isinstance(threads, Integral) or isinstance(threads, bool) or threads < 1):
-        raise InvalidArgument(f"threads must be a positive integer or None, got {threads!r}")
+    if threads is not None:
+        require_positive("threads", threads)
     if name == "reference":
-        return None
+        return Backends(None)
     status = native.status()
     reason = unavailability(name) if name in DELEGATES else status.reason if name == "native" else None
     if reason:
         raise NotSupported(f"the {name} backend is not available: {reason}")
-    cpu = (
-        CpuBackend(status.isa, int(threads or native.default_threads()), bool(low_memory)) if status.available else None
-    )
-    delegates = tuple(delegate for delegate in DELEGATES if name in ("auto", delegate) and is_expected(delegate))
-    return Choice(cpu, "" if cpu else f"there is no native engine: {status.reason}", delegates, name in DELEGATES)
+    delegates = tuple(filter(is_expected, DELEGATES if name == "auto" and try_delegates else {name} & {*DELEGATES}))
+    if not status.available:
+        no_engine = f"there is no native engine: {status.reason}"
+        return Backends(CompileOptions(None, False, no_engine, delegates, name in DELEGATES))
+    engine = native.engine()
+    tiles = Tiles(*engine.instruction_sets()[status.isa])
+    options = CompileOptions(tiles, bool(low_memory), "", delegates, name in DELEGATES)
+    return Backends(options, status.isa, min(int(threads or native.default_threads()), engine.THREAD_LIMIT))
+
+
+def require_positive(option: str, value: object) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InvalidArgument(f"{option} must be a positive integer, got {value!r}")

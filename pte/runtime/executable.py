@@ -1,86 +1,142 @@
-"""What the two ways of running a method have in common: the file's instructions, or a compiled graph."""
+"""What the two ways of running a method have in common: a plan's instance, and the interpreter."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pte.core.call_limits import CallLimits
 from pte.core.dtypes import Array
+from pte.core.errors import Error
 from pte.core.record import record
-from pte.core.watch import Watch
-from pte.graph.constant import Constant
-from pte.graph.symbolic import Shape
-from pte.runtime.cell import Cell
-from pte.runtime.weights import WeightStore
+from pte.plan.interface import MethodInterface, TensorInput
+from pte.plan.plan import Arena
+from pte.runtime.arguments import TensorSpec, require_traced
+from pte.runtime.slot import TensorSlot
 
 if TYPE_CHECKING:
+    from typing import Protocol
+
     from pte.runtime.observation import Observer
+    from pte.runtime.steps import Step
 
-# What a step that does anything else gets for nothing.
-_FREE = {"StaticTranspose", "StaticReshape", "et_view", "view", "permute", "alias", "squeeze", "unsqueeze", "expand"}
-_TRIMMED = r".*::_?(?:native_)?|(?:_legit_no_training|_with_indices|_copy)?(?:\..*)?$"
+    class Weights(Protocol):
+        """A method's constants. Sizes count those that are not used as the file has them."""
 
+        def size(self) -> int: ...
 
-@dataclass(frozen=True)
-class Step:
-    """One step of a method: the operators that it does, who runs it and, if it fell back, why.
+        def unplaced_size(self) -> int:
+            """Without those that the program already holds for another method or instance."""
 
-    `multiply_adds` counts those of its products and convolutions, with dynamic sizes at their bounds.
-    """
-
-    operators: tuple[str, ...]
-    backend: str
-    reason: str | None = None
-    multiply_adds: int = field(default=0, compare=False, repr=False)
-
-    @property
-    def title(self) -> str:
-        """The operators in short, as in "convolution + relu"."""
-        names = list(dict.fromkeys(re.sub(_TRIMMED, "", name) for name in self.operators))
-        return " + ".join([name for name in names if name not in _FREE] or names)
+        def place(self) -> list[memoryview]: ...
 
 
 @record(frozen=True)
 class Memory:
-    """The bytes that a method was given, and the watch over what it takes besides."""
+    """The bytes that a method was given, with the pieces of all its arenas in order."""
 
-    arenas: Sequence[memoryview]
+    pieces: Sequence[memoryview]
     method: memoryview
     temp: memoryview
-    weights: WeightStore
-    watch: Watch
+    weights: Sequence[memoryview]
+    limits: CallLimits
 
 
-class Executable(Protocol):
-    """A method that has its memory. `inputs` has a cell for each tensor input, `state` one for each state."""
+class PreparedMethod(ABC):
+    """A method that is sized, and has touched no memory yet. It can be bound any number of times."""
 
-    inputs: list[Any]
-    state: list[Cell]
+    def __init__(
+        self, interface: MethodInterface, arenas: Sequence[Arena], method_bytes: int, temp_bytes: int, weights: Weights
+    ) -> None:
+        self.interface, self.arenas, self.weights = interface, arenas, weights
+        self.method_bytes, self.temp_bytes = method_bytes, temp_bytes
 
-    def set_input(self, index: int, stored: Array) -> None:
-        """The array has the input's storage dtype, and a shape that the input allows."""
+    @abstractmethod
+    def explain(self) -> list[Step]: ...
 
+    @abstractmethod
+    def bind(self, memory: Memory, observer: Observer | None) -> Executable: ...
+
+
+class Executable(ABC):
+    """A method that has its memory. One thread at a time uses it.
+
+    An input's entry in `ready` is its slot while an array of that slot's shape and dtype only has to be copied there.
+    """
+
+    def __init__(
+        self, interface: MethodInterface, memory: Memory, inputs: list[TensorSlot | None], state: list[TensorSlot]
+    ) -> None:
+        self.interface, self.name, self.memory, self.limits = interface, interface.name, memory, memory.limits
+        self.inputs, self.state = inputs, state
+        self.ready: list[TensorSlot | None] = [None] * len(inputs)
+        self._specs = [
+            TensorSpec(self.label(index), given.bounds) if isinstance(given, TensorInput) else None
+            for index, given in enumerate(interface.inputs)
+        ]
+
+    def label(self, index: int) -> str:
+        return f"{self.name}: input {index}"
+
+    def accept(self, value: Any, index: int) -> Array | None:
+        """Check a caller's value for an input. That of a tensor comes back as an array of its storage dtype."""
+        if spec := self._specs[index]:
+            return spec.stored(value)
+        require_traced(value, getattr(self.interface.inputs[index], "traced", None), self.label(index))
+        return None
+
+    def set_input(self, stored: Array | None, index: int) -> None:
+        """With what `accept` gave."""
+        given, slot = self.interface.inputs[index], self.inputs[index]
+        if isinstance(given, TensorInput) and slot and stored is not None:
+            # If this is cut short, the slot's shape may not be the one that the steps would use.
+            self.ready[index] = None
+            self._store_input(index, given, slot, stored)
+            if given.is_planned and not (given.is_written or slot.widened):
+                self.ready[index] = slot
+
+    def execute(self) -> Sequence[Any]:
+        """`run`, with the method's name on its errors."""
+        try:
+            return self.run()
+        except Error as error:
+            raise error.within(self.name) from error.__cause__
+
+    def resize_state(self, index: int, shape: tuple[int, ...]) -> None:
+        self.state[index].resize(shape)
+
+    def copy_state(self, source: Executable) -> None:
+        for index, (slot, original) in enumerate(zip(self.state, source.state)):
+            self.resize_state(index, original.shape)
+            slot.array[...] = original.array
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of devices. Memory and threads go with the last reference."""
+
+    @abstractmethod
     def run(self) -> Sequence[Any]:
-        """The outputs: a cell for each tensor."""
+        """The outputs, with a slot for each tensor."""
 
-    def close(self) -> None:
-        """Let go of all memory, threads and devices at once. Nothing may be called afterwards."""
+    @abstractmethod
+    def explain(self) -> list[Step]: ...
+
+    @abstractmethod
+    def _store_input(self, index: int, given: TensorInput, slot: TensorSlot, stored: Array) -> None: ...
 
 
-class Prepared(Protocol):
-    """A method that is sized, and has touched no memory yet."""
+def reset_state(methods: Iterable[Executable], is_zero: bool = False) -> None:
+    """All zeros go first, since of methods that share a tensor only one may have its first value.
 
-    method_bytes: int
-    temp_bytes: int
-
-    @property
-    def weights(self) -> Sequence[Constant]: ...
-
-    @property
-    def steps(self) -> Sequence[Step]:
-        """These change if a region leaves a device that has failed."""
-
-    def input_shape(self, index: int) -> Shape | None:
-        """The sizes that a tensor input may have, where more is known than the file says."""
-
-    def bind(self, memory: Memory, observer: "Observer | None" = None) -> Executable: ...
+    Memory that `is_zero` already is not written, so that a large cache takes no pages until it is used.
+    """
+    state = [(method, index, tensor) for method in methods for index, tensor in enumerate(method.interface.state)]
+    for method, index, tensor in () if is_zero else state:
+        method.resize_state(index, tensor.sizes)
+        method.state[index].array[...] = 0
+    for method, index, tensor in state:
+        if tensor.first_value is not None:
+            first = np.frombuffer(method.memory.weights[tensor.first_value], np.uint8)
+            np.frombuffer(method.state[index].memory, np.uint8, len(first))[:] = first

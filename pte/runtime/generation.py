@@ -81,7 +81,7 @@ class Generation:
 
     def _choose(self) -> int:
         module, text = self._model.module, self.prompt_tokens + self.tokens
-        with module._lock:
+        with module._state_lock:
             if not self.tokens:
                 module.reset()
                 _CACHE_OWNERS[module] = self._mark

@@ -1,129 +1,115 @@
 """The reference backend: the file's instructions as they stand, at the file's offsets, on NumPy."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pte.core.call_limits import TOO_MANY_INSTRUCTIONS
 from pte.core.dtypes import Array
-from pte.core.errors import InvalidProgram
+from pte.core.errors import Interrupted, InvalidProgram
 from pte.core.record import replace
-from pte.format.records import (
-    BoolList,
-    DoubleList,
-    IntList,
-    JumpFalseCall,
-    MoveCall,
-    TensorList,
-    TensorRecord,
-)
-from pte.graph.calls import VIEW, Call, slots_in
-from pte.graph.constant import Constant
+from pte.format.records import BoolList, DoubleList, IntList, JumpFalseCall, MoveCall, TensorList, TensorRecord
+from pte.graph.calls import Call
+from pte.graph.resolved import ResolvedMethod
 from pte.graph.storage import constant_of
+from pte.graph.vocabulary import VIEW
+from pte.kernels.internal import truth
 from pte.kernels.invoke import invoke
-from pte.runtime.alignment import aligned
-from pte.runtime.cell import Cell
-from pte.runtime.executable import Memory, Step
-from pte.runtime.kernel_call import call_kernel, is_true
-from pte.runtime.listing import Listing
+from pte.plan.interface import TensorInput
+from pte.plan.plan import Arena
+from pte.runtime.executable import Executable, Memory, PreparedMethod
+from pte.runtime.kernel_call import call_kernel
+from pte.runtime.slot import TensorSlot
+from pte.runtime.steps import Step
+from pte.runtime.weights import StoredWeights, WeightStore
 
 if TYPE_CHECKING:
     from pte.runtime.observation import ObservedCall, Observer
 
 
-class Instructions:
-    """A method, sized for the interpreter. `reason` says why, if a faster backend was asked for."""
+class InterpretedMethod(PreparedMethod):
+    """`reason` says why, if a faster backend was asked for."""
 
-    temp_bytes = 0
-    weights: Sequence[Constant] = ()
+    def __init__(self, method: ResolvedMethod, store: WeightStore, reason: str | None = None) -> None:
+        self.method, self._reason = method, reason
+        tensors = {slot: value for slot, value in enumerate(method.record.values) if isinstance(value, TensorRecord)}
+        self.constant_slots = [
+            slot for slot, t in tensors.items() if t.data and not t.allocation and slot not in method.unplanned
+        ]
+        constants = [*method.first_values, *(constant_of(tensors[slot]) for slot in self.constant_slots)]
+        arenas = tuple(map(Arena.whole, method.record.arena_sizes))
+        super().__init__(method.interface(), arenas, sum(method.unplanned.values()), 0, StoredWeights(store, constants))
 
-    def __init__(self, listing: Listing, reason: str | None = None) -> None:
-        method, state = listing.record, listing.state
-        self.method, self.instructions, self.state = method, listing.instructions, state
-        calls = [call for call in listing.instructions if isinstance(call, Call)]
-        self.steps: Sequence[Step] = [Step((call.operator.name,), "reference", reason) for call in calls]
-        mutated = {slot for call in calls for slot in slots_in(method, call.mutated)}
-        self.written = mutated | {slot for call in calls if call.operator.name != VIEW for slot in call.outs}
-        self.unplanned: dict[int, int] = {}
-        self.method_bytes = 0
-        for slot in sorted((self.written | {entry.slot for entry in state}) - set(method.inputs)):
-            record = method.values[slot]
-            if isinstance(record, TensorRecord) and record.allocation is None:
-                self.unplanned[slot] = self.method_bytes
-                self.method_bytes += aligned(record.nbytes)
+    def explain(self) -> list[Step]:
+        calls = (call for call in self.method.instructions if isinstance(call, Call))
+        return [Step((call.operator.name,), "reference", self._reason) for call in calls]
 
-    def input_shape(self, index: int) -> None:
-        return None
-
-    def bind(self, memory: Memory, observer: "Observer | None" = None) -> "Interpreter":
+    def bind(self, memory: Memory, observer: Observer | None) -> Interpreter:
         return Interpreter(self, memory, observer)
 
 
-class Interpreter:
-    def __init__(self, prepared: Instructions, memory: Memory, observer: "Observer | None") -> None:
-        self._prepared, self._watch = prepared, memory.watch
-        method = prepared.method
+class Interpreter(Executable):
+    def __init__(self, prepared: InterpretedMethod, memory: Memory, observer: Observer | None) -> None:
+        self._prepared = prepared
+        self._method, self._instructions = method, instructions = prepared.method.record, prepared.method.instructions
+        unplanned = prepared.method.unplanned
+        own = {slot: memory.method[start:] for slot, start in zip(unplanned, accumulate(unplanned.values(), initial=0))}
+        own |= zip(reversed(prepared.constant_slots), reversed(memory.weights))
         self._initial: list[Any] = [
-            self._cell(slot, value, memory) if isinstance(value, TensorRecord) else value
+            _slot_for(value, own.get(slot), memory) if isinstance(value, TensorRecord) else value
             for slot, value in enumerate(method.values)
         ]
         self._slots = list(self._initial)
-        self.inputs = [self._initial[slot] for slot in method.inputs]
-        self.state: list[Cell] = [self._initial[entry.slot] for entry in prepared.state]
+        inputs = [
+            slot if isinstance(slot, TensorSlot) else None for slot in map(self._initial.__getitem__, method.inputs)
+        ]
+        super().__init__(prepared.interface, memory, inputs, [self._initial[e.slot] for e in prepared.method.state])
         self._observed: dict[int, ObservedCall] = {}
         if observer:
             from pte.runtime import observation
 
-            calls = [(at, call) for at, call in enumerate(prepared.instructions) if isinstance(call, Call)]
-            for index, (at, call) in enumerate(calls):
-                self._observed[at] = observation.ObservedCall(observer, index, prepared.steps[index], at, call)
+            calls = [(at, call) for at, call in enumerate(instructions) if isinstance(call, Call)]
+            for index, ((at, call), step) in enumerate(zip(calls, prepared.explain())):
+                self._observed[at] = observation.ObservedCall(observer, index, step, at, call)
 
-    def set_input(self, index: int, stored: Array) -> None:
-        slot = self._prepared.method.inputs[index]
-        record, cell = self._prepared.method.values[slot], self.inputs[index]
-        assert isinstance(record, TensorRecord)
-        if record.allocation is None:
-            cell.adopt(stored, will_write=slot in self._prepared.written)
-        else:
-            cell.resize(stored.shape)
-            cell.array[...] = stored
+    def explain(self) -> list[Step]:
+        return self._prepared.explain()
 
     def run(self) -> Sequence[Any]:
         # Afresh, since a failed call can leave a loop's counter halfway.
-        slots = self._slots = list(self._initial)
-        instructions = self._prepared.instructions
-        position = 0
+        self._slots = list(self._initial)
+        instructions, most = self._instructions, self.limits.max_instructions
+        position = count = 0
         with np.errstate(all="ignore"):
             while position < len(instructions):
                 instruction = instructions[position]
-                position += 1
-                self._watch.check(1)
+                position, count = position + 1, count + 1
+                self.limits.check()
+                if most is not None and count > most:
+                    raise Interrupted(TOO_MANY_INSTRUCTIONS.format(most))
                 if isinstance(instruction, Call):
                     self._call(instruction, self._observed.get(position - 1))
                 elif isinstance(instruction, MoveCall):
                     self._move(instruction)
-                elif isinstance(instruction, JumpFalseCall) and not is_true(slots[instruction.condition]):
+                elif isinstance(instruction, JumpFalseCall) and not self._holds(instruction.condition):
                     position = instruction.destination
-        return [self._argument(slot) for slot in self._prepared.method.outputs]
+        return [self._argument(slot) for slot in self._method.outputs]
 
-    def close(self) -> None:
-        vars(self).clear()
+    def _store_input(self, index: int, given: TensorInput, slot: TensorSlot, stored: Array) -> None:
+        if given.is_planned:
+            slot.resize(stored.shape)
+            slot.array[...] = stored
+        else:
+            slot.adopt(stored, given.is_written)
 
-    def _cell(self, slot: int, record: TensorRecord, memory: Memory) -> Cell:
-        cell = Cell.of(record)
-        cell.watch = memory.watch
-        if record.allocation is not None:
-            start = record.allocation.offset
-            cell.place(memory.arenas[record.allocation.arena][start : start + record.nbytes], record.sizes)
-        elif slot in self._prepared.unplanned:
-            start = self._prepared.unplanned[slot]
-            cell.place(memory.method[start : start + record.nbytes], record.sizes)
-        elif record.data is not None:
-            cell.place(memory.weights.bytes_of(constant_of(record)), record.sizes)
-        elif record.nbytes == 0:
-            cell.place(bytearray(), record.sizes)
-        return cell
+    def _holds(self, slot: int) -> bool:
+        condition = self._slots[slot]
+        return truth(condition.array if isinstance(condition, TensorSlot) else condition)
 
     def _argument(self, slot: int | None) -> Any:
         value = None if slot is None else self._slots[slot]
@@ -131,7 +117,7 @@ class Interpreter:
             return [self._argument(item) for item in value.items]
         return list(value.items) if isinstance(value, DoubleList | BoolList) else value
 
-    def _call(self, call: Call, observed: "ObservedCall | None") -> None:
+    def _call(self, call: Call, observed: ObservedCall | None) -> None:
         args = [self._argument(slot) for slot in call.inputs]
         outs = [self._slots[slot] for slot in call.outs]
         if observed:
@@ -146,15 +132,15 @@ class Interpreter:
         if call.operator.name == VIEW:
             self._view(call, args, outs)
             return
-        for slot, out, result in zip(call.outs, outs, call_kernel(operator, args, outs, call.many, self._watch)):
-            if not isinstance(out, Cell):
+        for slot, out, result in zip(call.outs, outs, call_kernel(operator, args, outs, call.many, self.limits)):
+            if not isinstance(out, TensorSlot):
                 slots[slot] = result
         if call.alias is not None:
             slots[call.alias] = args[0]
 
     def _view(self, call: Call, args: list[Any], outs: list[Any]) -> None:
         source, view = args[0], outs[0]
-        if not (isinstance(source, Cell) and isinstance(view, Cell)):
+        if not (isinstance(source, TensorSlot) and isinstance(view, TensorSlot)):
             raise InvalidProgram(f"{VIEW} takes a tensor")
         (reshaped,) = invoke(call.operator, [source.array, args[1]], None, outs[:1], many=False)
         view.require_fits(reshaped.shape)
@@ -162,9 +148,22 @@ class Interpreter:
 
     def _move(self, move: MoveCall) -> None:
         source, target = self._slots[move.source], self._initial[move.target]
-        record = self._prepared.method.values[move.target]
-        if isinstance(record, TensorRecord) and record.allocation is not None and isinstance(source, Cell):
+        record = self._method.values[move.target]
+        if isinstance(record, TensorRecord) and record.allocation is not None and isinstance(source, TensorSlot):
             # A view of the target has no instruction, and reads the target's own bytes.
             target.store(source.read())
             source = target
         self._slots[move.target] = source
+
+
+def _slot_for(record: TensorRecord, own: memoryview | None, memory: Memory) -> TensorSlot:
+    """`own` begins with the tensor's bytes, if it is a constant or the file has no place for it."""
+    slot = TensorSlot.of(record)
+    slot.budget = memory.limits.budget
+    if record.allocation is not None:
+        own = memory.pieces[record.allocation.arena][record.allocation.offset :]
+    if own is not None:
+        slot.place(own[: record.nbytes], record.sizes)
+    elif record.nbytes == 0:
+        slot.place(bytearray(), record.sizes)
+    return slot

@@ -2,246 +2,42 @@
 
 from __future__ import annotations
 
-import mmap
 import os
-import threading
-import weakref
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pte.core.dtypes import Array
-from pte.core.errors import NotFound, NotSupported
-from pte.core.watch import Watch
-from pte.format.data_map import FlatTensorDataMap, NamedDataMap, merge_data_maps
-from pte.format.loaders import DataLoader, Source, as_loader
-from pte.format.program import ProgramVerification
-from pte.graph.calls import require_operators
-from pte.graph.storage import require_external_data
-from pte.memory import BufferMemoryAllocator, HierarchicalAllocator, MemoryManager
+from pte.core.call_limits import CallLimits, MemoryBudget
+from pte.core.cleanup import Closable
+from pte.core.errors import InvalidState
 from pte.memory.buffers import anonymous
-from pte.runtime.backends import choose_backends
-from pte.runtime.caller import Caller, copy_of
-from pte.runtime.cell import Cell
+from pte.plan.interface import SHARED_ARENA
+from pte.runtime.allocation import instantiate
+from pte.runtime.backends import require_positive
+from pte.runtime.caller import Caller
+from pte.runtime.catalog import Catalog
 from pte.runtime.collector import collector_paused
-from pte.runtime.compiler import prepare
-from pte.runtime.custom import Kernels, custom_operators
-from pte.runtime.executable import Prepared, Step
-from pte.runtime.listing import Listing
-from pte.runtime.meta import MethodMeta
-from pte.runtime.method import Method, reset_state
-from pte.runtime.program import Program, observer_for
-from pte.runtime.provision import requirements
-from pte.runtime.state import SHARED_ARENA, NamedState, restore, sharing_methods, state_cells
+from pte.runtime.executable import reset_state
+from pte.runtime.lanes import Dispatcher, Lane
+from pte.runtime.options import LoadOptions, observer_for, sendable
 
 if TYPE_CHECKING:
+    from _thread import RLock
+
     from typing_extensions import Self
 
+    from pte.core.dtypes import Array
+    from pte.format.data_map import NamedDataMap
+    from pte.format.loaders import Source
+    from pte.format.program import ProgramVerification
+    from pte.runtime.custom import Kernels
+    from pte.runtime.meta import MethodMeta
+    from pte.runtime.slot import TensorSlot
+    from pte.runtime.state import NamedState
+    from pte.runtime.steps import Step
     from pte.runtime.tracing import EventTracer, TensorLog
 
-
-class Module:
-    """A program with its memory and state. Calls from several threads take turns."""
-
-    @collector_paused
-    def __init__(
-        self,
-        source: Source,
-        *,
-        data: Source | NamedDataMap | Sequence[Source | NamedDataMap] | None = None,
-        backend: str = "auto",
-        threads: int | None = None,
-        verification: ProgramVerification | None = None,
-        operators: Kernels | None = None,
-        low_memory: bool = False,
-        max_memory: int | None = None,
-        max_instructions: int | None = None,
-        timeout: float | None = None,
-        event_tracer: EventTracer | None = None,
-    ) -> None:
-        self._watch = Watch(max_memory, max_instructions, timeout)
-        self._program = Program.load(source, verification)
-        self._source, self._tracer = _lasting(source), event_tracer
-        self._options = {
-            "data": _lasting(data),
-            "backend": backend,
-            "threads": threads,
-            "verification": verification,
-            "operators": operators,
-            "low_memory": low_memory,
-            "max_memory": max_memory,
-            "max_instructions": max_instructions,
-            "timeout": timeout,
-        }
-        self._choice = choose_backends(backend, threads, low_memory)
-        self._opened = ExitStack()
-        self._data, self._custom = _data_map(data, self._opened), custom_operators(operators)
-        self._callers: dict[str, Caller] = {}
-        self._lock = threading.RLock()
-        _modules.add(self)
-        names = self.method_names
-        records = [self._program._file.method(name) for name in names]
-        require_operators(records, self._custom)
-        require_external_data(records, self._data)
-        self._listings: dict[str, Listing] = {}
-        for name in names:
-            # A method that needs an absent backend says so when it is called, and leaves the others usable.
-            with suppress(NotFound, NotSupported):
-                self._listing(name)
-        self._sharing = sharing_methods(list(self._listings.values()))
-        self._stateful = [name for name, listing in self._listings.items() if listing.state]
-        if "forward" in names:
-            self._caller("forward")
-        elif names and not self._listings:
-            self._caller(names[0])
-
-    @property
-    def method_names(self) -> list[str]:
-        return list(self._program._file.method_names)
-
-    def method_meta(self, name: str = "forward") -> MethodMeta:
-        return self._program.method_meta(name)
-
-    def execute(self, name: str, /, *inputs: Any, **keywords: Any) -> list[Any]:
-        """Call a method. The outputs are the caller's own; `out=` gives an array, or a list of them, to fill.
-
-        `timeout=` stops the call after that many seconds.
-        """
-        with self._lock:
-            return self._caller(name).call(inputs, keywords)
-
-    def forward(self, /, *inputs: Any, **keywords: Any) -> list[Any]:
-        """Call the method "forward"."""
-        with self._lock:
-            return (self._callers.get("forward") or self._caller("forward")).call(inputs, keywords)
-
-    __call__ = forward
-
-    def explain(self, name: str = "forward") -> list[Step]:
-        """The steps of a call: their operators, their backend and, for one that fell back, the reason."""
-        with self._lock:
-            return self._caller(name).method.explain()
-
-    def trace(self, /, *inputs: Any, method: str = "forward", **keywords: Any) -> dict[str, Array]:
-        """The tensors between the steps of a call, in order. The call is made on a copy of the state."""
-        return self._traced(method, inputs, keywords).tensors
-
-    def _traced(self, name: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> TensorLog:
-        from pte.runtime.tracing import TensorLog
-
-        log = TensorLog()
-        with self._lock:
-            state, listing = self._caller(name).method._state, self._listing(name)
-            prepared = prepare(listing, self._choice, named=True)
-            with self._watch.lending(), self._program._bind(listing, prepared, None, self._watch, log) as method:
-                for (_, copy), (_, cell) in zip(method._state, state):
-                    copy.resize(cell.shape)
-                    copy.array[...] = cell.array
-                Caller(method).call(inputs, keywords)
-        return log
-
-    def reset(self) -> None:
-        """Set all state to its first value, or to zero where the file has none."""
-        with self._lock:
-            reset_state(caller.method for caller in self._callers.values())
-
-    @property
-    def state(self) -> NamedState:
-        """The named state tensors, as live arrays."""
-        return NamedState(self._state_cells()[0], lambda: self._lock)
-
-    def state_dict(self) -> dict[str, Array]:
-        """A copy of all state, unnamed tensors included."""
-        with self._lock:
-            named, unnamed = self._state_cells()
-            return {key: copy_of(cell) for key, cell in (named | unnamed).items()}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Restore what `state_dict` gave. If anything does not fit, nothing changes."""
-        with self._lock:
-            named, unnamed = self._state_cells()
-            restore(named | unnamed, state)
-
-    def cancel(self) -> None:
-        """Stop the call that is running, if one is. It raises `Interrupted`."""
-        self._watch.cancel()
-
-    def close(self) -> None:
-        """Wait for a running call, then let go of files, memory, threads and devices. Outputs and views stay valid."""
-        with self._lock:
-            # A signal handler holds the lock of the call that it has interrupted.
-            self._watch.cancel()
-            self._program.close()
-            self._callers, self._listings, self._data = {}, {}, None
-            self._source, self._options = None, {}
-            self._opened.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The copy loads the same source with the same options, so its state is at the start."""
-        self._program._file.require_open()
-        return partial(type(self), **{key: _sendable(item) for key, item in self._options.items()}), (
-            _sendable(self._source),
-        )
-
-    def __repr__(self) -> str:
-        return f"<Module {self._program._file.loader.name!r}: {self.method_names}>"
-
-    def _state_cells(self) -> tuple[dict[str, Cell], dict[str, Cell]]:
-        with self._lock:
-            return state_cells([self._caller(name).method for name in self._stateful], self._sharing)
-
-    def _listing(self, name: str) -> Listing:
-        if not isinstance(name, str) or name not in self._listings:
-            self._listings[name] = Listing.read(self._program._file, name, self._data, self._custom)
-        return self._listings[name]
-
-    def _caller(self, name: str) -> Caller:
-        if not isinstance(name, str) or name not in self._callers:
-            listing = self._listing(name)
-            if name in self._sharing:
-                self._load_sharing_methods()
-            else:
-                self._callers[name] = Caller(self._bound(listing, prepare(listing, self._choice), None))
-        return self._callers[name]
-
-    def _bound(self, listing: Listing, prepared: Prepared, manager: MemoryManager | None) -> Method:
-        observer = observer_for(self._tracer, listing.record.name)
-        return self._program._bind(listing, prepared, manager, self._watch, observer)
-
-    def _load_sharing_methods(self) -> None:
-        """All at once, because loading a method resets its state."""
-        listings = [self._listings[name] for name in self._sharing]
-        # These mappings take no memory until they are touched, which is after the watch has agreed.
-        shared = anonymous(max(listing.record.arena_sizes[SHARED_ARENA] for listing in listings))
-        methods = []
-        for listing in listings:
-            prepared = prepare(listing, self._choice)
-            needs = requirements(listing, prepared)
-            arenas = [shared if index == SHARED_ARENA else anonymous(size) for index, size in enumerate(needs.planned)]
-            allocator = BufferMemoryAllocator(anonymous(needs.method + needs.temp))
-            methods.append(self._bound(listing, prepared, MemoryManager(allocator, HierarchicalAllocator(arenas))))
-        reset_state(methods)
-        self._callers |= {method.name: Caller(method) for method in methods}
-
-
-_modules: weakref.WeakSet[Module] = weakref.WeakSet()
-
-
-def _unlock_modules() -> None:
-    """A thread that was in a call at a fork does not exist in the child, and would hold its lock for ever."""
-    for module in _modules:
-        module._lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_modules)
+Result = TypeVar("Result")
 
 
 def load(
@@ -257,39 +53,215 @@ def load(
     max_instructions: int | None = None,
     timeout: float | None = None,
     event_tracer: EventTracer | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    concurrency: int = 1,
 ) -> Module:
     """Load a program from a path, bytes or a loader. `forward` is made ready now, other methods on first use."""
-    return Module(
-        source,
-        data=data,
-        backend=backend,
-        threads=threads,
-        verification=verification,
-        operators=operators,
-        low_memory=low_memory,
-        max_memory=max_memory,
-        max_instructions=max_instructions,
-        timeout=timeout,
-        event_tracer=event_tracer,
-    )
+    return Module(**locals())
 
 
-def _lasting(source: Any) -> Any:
-    """A path stays right when the working directory changes."""
-    if isinstance(source, list | tuple):
-        return list(map(_lasting, source))
-    return os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+class Module(Closable):
+    """A program with its memory and state. It takes the options of `load`."""
 
+    _lanes: list[Lane]
 
-def _sendable(source: Any) -> Any:
-    """Views and mappings do not pickle."""
-    if isinstance(source, list):
-        return list(map(_sendable, source))
-    return bytes(source) if isinstance(source, memoryview | mmap.mmap) else source
+    @collector_paused
+    def __init__(self, source: Source, **options: Any) -> None:
+        self._begin(catalog := Catalog(source, LoadOptions(**options)))
+        catalog.open()
+        self._load_forward()
+        if catalog.method_names and "forward" not in catalog.method_names and not catalog.can_run_any:
+            self._caller(self._first, catalog.method_names[0])
 
+    @property
+    def method_names(self) -> list[str]:
+        return list(self._catalog.method_names)
 
-def _data_map(data: Any, opened: ExitStack) -> NamedDataMap | None:
-    sources = data if isinstance(data, list | tuple) else [] if data is None else [data]
-    owned = [s if isinstance(s, NamedDataMap | DataLoader) else opened.enter_context(as_loader(s)) for s in sources]
-    maps = [source if isinstance(source, NamedDataMap) else FlatTensorDataMap.load(source) for source in owned]
-    return merge_data_maps(maps) if maps else None
+    def method_meta(self, name: str = "forward") -> MethodMeta:
+        from pte.runtime.meta import MethodMeta
+
+        with self._catalog.lock:
+            self._require_open()
+            return MethodMeta(self._catalog.file.method(name))
+
+    def execute(self, name: str, /, *inputs: Any, **keywords: Any) -> list[Any]:
+        """Call a method. The outputs are the caller's own; `out=` gives an array, or a list of them, to fill.
+
+        `timeout=` stops the call after that many seconds.
+        """
+        return self._in_turn(name, lambda caller: caller.call(inputs, keywords))
+
+    def forward(self, /, *inputs: Any, **keywords: Any) -> list[Any]:
+        """Call the method "forward"."""
+        if self._dispatcher:
+            return self.execute("forward", *inputs, **keywords)
+        lane = self._first
+        with lane.lock:
+            return (lane.callers.get("forward") or self._caller(lane, "forward")).call(inputs, keywords)
+
+    __call__ = forward
+
+    def explain(self, name: str = "forward") -> list[Step]:
+        """The steps of a call: their operators, their backend and, for one that fell back, the reason."""
+        return self._in_turn(name, lambda caller: caller.method.explain())
+
+    def trace(self, /, *inputs: Any, method: str = "forward", **keywords: Any) -> dict[str, Array]:
+        """The tensors between the steps of a call, in order. The call is made on a copy of the state."""
+        return self._traced(method, inputs, keywords).tensors
+
+    def clone(self) -> Self:
+        """A module with the same plans and weights, memory of its own, and a copy of the state."""
+        twin = object.__new__(type(self))
+        with self._state_lock:
+            self._require_open()
+            twin._begin(self._catalog)
+            twin._load_forward()
+            for name, caller in self._first.callers.items():
+                if caller.method.state:
+                    twin._caller(twin._first, name).method.copy_state(caller.method)
+        return twin
+
+    def reset(self) -> None:
+        """Set all state to its first value, or to zero where the file has none."""
+        with self._state_lock:
+            reset_state(caller.method for caller in self._first.callers.values())
+
+    @property
+    def state(self) -> NamedState:
+        """The named state tensors, as live arrays."""
+        from pte.runtime.state import NamedState
+
+        return NamedState(self._state_slots()[0], lambda: self._state_lock)
+
+    def state_dict(self) -> dict[str, Array]:
+        """A copy of all state, unnamed tensors included."""
+        with self._state_lock:
+            named, unnamed = self._state_slots()
+            return {key: slot.copy() for key, slot in (named | unnamed).items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restore what `state_dict` gave. If anything does not fit, nothing changes."""
+        from pte.runtime.state import restore
+
+        with self._state_lock:
+            named, unnamed = self._state_slots()
+            restore(named | unnamed, state)
+
+    def cancel(self) -> None:
+        """Stop the calls that are running, if any are. Each raises `Interrupted`."""
+        for lane in self._lanes:
+            lane.limits.cancel()
+
+    def close(self) -> None:
+        """Wait for running calls, then let go of files, memory, threads and devices. Outputs and views stay valid."""
+        for lane in self._lanes:
+            with lane.lock:
+                self._is_closed = True
+                # A signal handler holds the lock of the call that it has interrupted.
+                lane.limits.cancel()
+                callers, lane.callers = lane.callers, {}
+                for caller in callers.values():
+                    caller.method.close()
+        self._catalog.leave(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The copy loads the same source with the same options, so its state is at the start."""
+        self._require_open()
+        return partial(type(self), **self._catalog.options.for_pickle()), (sendable(self._catalog.source),)
+
+    def __repr__(self) -> str:
+        return f"<Module {self._catalog.loader.name!r}: {self.method_names}>"
+
+    @property
+    def _state_lock(self) -> RLock:
+        """The first lane has all the state."""
+        return self._first.lock
+
+    def _begin(self, catalog: Catalog) -> None:
+        options = catalog.options
+        require_positive("concurrency", options.concurrency)
+        budget = MemoryBudget(options.max_memory)
+        self._catalog, self._is_closed = catalog, False
+        self._lanes = [
+            Lane(CallLimits(budget, options.max_instructions, options.timeout)) for _ in range(options.concurrency)
+        ]
+        self._first = self._lanes[0]
+        self._dispatcher = Dispatcher(self._lanes) if self._lanes[1:] else None
+        catalog.users.add(self)
+
+    def _load_forward(self) -> None:
+        if "forward" in self._catalog.method_names and not self._caller(self._first, "forward").method.state:
+            for lane in self._lanes:
+                self._caller(lane, "forward")
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise InvalidState(f"{self._catalog.loader.name} is closed")
+
+    def _in_turn(self, name: str, job: Callable[[Caller], Result]) -> Result:
+        if self._dispatcher and not self._has_state(name):
+            return self._dispatcher.run(lambda lane: job(self._caller(lane, name)))
+        with self._first.lock:
+            return job(self._caller(self._first, name))
+
+    def _has_state(self, name: str) -> bool:
+        for lane in self._lanes if isinstance(name, str) else ():
+            if caller := lane.callers.get(name):
+                return bool(caller.method.state)
+        with self._catalog.lock:
+            self._require_open()
+            return bool(collector_paused(self._catalog.method)(name).interface.state)
+
+    def _caller(self, lane: Lane, name: str) -> Caller:
+        if not isinstance(name, str) or name not in lane.callers:
+            self._load(lane, name)
+        return lane.callers[name]
+
+    @collector_paused
+    def _load(self, lane: Lane, name: str) -> None:
+        """Methods that share state are loaded all at once, because loading a method resets its state."""
+        catalog = self._catalog
+        with catalog.lock:
+            self._require_open()
+            methods, shared = [catalog.method(name)], None
+            if (
+                any(tensor.shared_offset is not None for tensor in methods[0].interface.state)
+                and name in catalog.sharing
+            ):
+                methods = list(map(catalog.method, catalog.sharing))
+                # The mapping takes no memory until it is touched, which is after the budget has agreed.
+                shared = anonymous(max(method.arenas[SHARED_ARENA].file_size for method in methods))
+            loaded = [
+                instantiate(
+                    method, lane.limits, observer_for(catalog.options.event_tracer, method.interface.name), None, shared
+                )
+                for method in methods
+            ]
+        reset_state(loaded, is_zero=True)
+        lane.callers |= {method.name: Caller(method) for method in loaded}
+
+    def _state_slots(self) -> tuple[dict[str, TensorSlot], dict[str, TensorSlot]]:
+        from pte.runtime.state import state_slots
+
+        with self._state_lock, self._catalog.lock:
+            self._require_open()
+            methods = [self._caller(self._first, name).method for name in self._catalog.stateful]
+            return state_slots(methods, self._catalog.sharing)
+
+    def _traced(self, name: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> TensorLog:
+        from pte.core.cleanup import run_then
+        from pte.runtime.tracing import TensorLog
+
+        log, limits = TensorLog(), self._first.limits
+        with self._state_lock:
+            original, budget = self._caller(self._first, name).method, limits.budget
+
+            def call() -> None:
+                limits.budget = budget.copy()
+                with self._catalog.lock:
+                    method = instantiate(self._catalog.compile(name, observed=True, named=True), limits, log)
+                method.copy_state(original)
+                run_then(lambda: Caller(method).call(inputs, keywords), method.close)
+
+            run_then(call, lambda: setattr(limits, "budget", budget))
+        return log

@@ -6,15 +6,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pte.core.dtypes import Array, decode
+from pte.core.dtypes import Array
 from pte.core.record import record
-from pte.graph.backend import BoundWork, Frame
 from pte.graph.calls import Call
 from pte.graph.cost import count_for
-from pte.graph.ir import Value, leaves
+from pte.graph.ir import leaves
 from pte.graph.names import inner_names, out_names
-from pte.runtime.cell import Cell
-from pte.runtime.executable import Step
+from pte.runtime.slot import TensorSlot
+from pte.runtime.steps import Step
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -39,29 +38,6 @@ class Observer(Protocol):
     def observe(self, observation: Observation) -> None: ...
 
 
-def observed_work(
-    observer: Observer, index: int, step: Step, work: BoundWork, frame: Frame, names: Mapping[Any, str]
-) -> Callable[[], None]:
-    """A step of a compiled graph."""
-    own = {out for node in work.nodes for out in node.outputs}
-    read = dict.fromkeys(value for node in work.nodes for value in node.reads() if isinstance(value, Value))
-    inputs = [value for value in read if value not in own]
-
-    def shape(value: Value) -> tuple[int, ...]:
-        return tuple(map(frame.value_of, value.shape))
-
-    def run() -> None:
-        start = perf_counter_ns()
-        work.run()
-        end = perf_counter_ns()
-        count = sum(count_for(node.name, node.args, node.outputs, shape) for node in work.nodes if node.inferred)
-        shapes = tuple(map(shape, inputs)), tuple(map(shape, work.results))
-        tensors = {names[v]: decode(array(), v.scalar_type) for v, array in work.results.items() if v in names}
-        observer.observe(Observation(index, step, start, end, *shapes, count, tensors))
-
-    return run
-
-
 class ObservedCall:
     """An instruction of the interpreter. It looks inside a payload too."""
 
@@ -84,12 +60,12 @@ class ObservedCall:
         perform(see)
         end = perf_counter_ns()
         if not self._call.operator.custom:
-            counts.append(count_for(self._call.operator.name, args, outs, lambda cell: getattr(cell, "shape", ())))
+            counts.append(count_for(self._call.operator.name, args, outs, lambda slot: getattr(slot, "shape", ())))
         if self._observer.wants_tensors:
-            tensors |= {name: out.read() for name, out in zip(self._names, outs) if isinstance(out, Cell)}
+            tensors |= {name: out.read() for name, out in zip(self._names, outs) if isinstance(out, TensorSlot)}
         shapes = input_shapes, _shapes_of(outs)
         self._observer.observe(Observation(self._index, self._step, start, end, *shapes, sum(counts), tensors))
 
 
 def _shapes_of(args: Iterable[Any]) -> Shapes:
-    return tuple(arg.shape for arg in leaves(args) if isinstance(arg, Cell))
+    return tuple(arg.shape for arg in leaves(args) if isinstance(arg, TensorSlot))

@@ -3,40 +3,42 @@
 from __future__ import annotations
 
 import weakref
+from _thread import RLock
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pte.core.errors import Error, NotFound, require_instance
-from pte.core.watch import Watch
+from pte.core.call_limits import CallLimits, MemoryBudget
+from pte.core.cleanup import Closable, run_then
+from pte.core.errors import NotFound, require_instance
+from pte.core.forks import mend_after_fork
 from pte.format.data_map import NamedDataMap
 from pte.format.header import HeaderStatus, check_header
 from pte.format.loaders import DataLoader, Source, as_loader
 from pte.format.program import ProgramFile, ProgramVerification
+from pte.graph.resolved import ResolvedMethod, ResolvedProgram
 from pte.memory import BufferMemoryAllocator, MemoryManager, MemoryRequirements
-from pte.runtime.backends import choose_backends
+from pte.runtime.allocation import instantiate, needs_interpreter, requirements
+from pte.runtime.backends import Backends, choose_backends
 from pte.runtime.collector import collector_paused
-from pte.runtime.compiler import prepare
 from pte.runtime.custom import Kernels, custom_operators
-from pte.runtime.executable import Prepared
-from pte.runtime.interpreter import Instructions
-from pte.runtime.listing import Listing
+from pte.runtime.executable import PreparedMethod, reset_state
 from pte.runtime.meta import MethodMeta, item_at
 from pte.runtime.method import Method
-from pte.runtime.provision import has_misaligned_arena, provided, requirements
+from pte.runtime.options import observer_for
+from pte.runtime.preparation import interpreted, prepare
 from pte.runtime.weights import WeightStore
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from pte.runtime.observation import Observer
     from pte.runtime.tracing import EventTracer
 
 
-class Program:
+class Program(Closable):
     """An opened `.pte` file. It owns the packed weights of all its methods."""
 
     def __init__(self, file: ProgramFile, weights: WeightStore, owns_loader: bool = False) -> None:
         self._file, self._owns_loader = file, owns_loader
         self._weights = weights
+        self._loads = _Loads(weights)
         self._methods: weakref.WeakSet[Method] = weakref.WeakSet()
 
     @classmethod
@@ -85,9 +87,8 @@ class Program:
         low_memory: bool = False,
     ) -> MemoryRequirements:
         """What `load_method` with the same options will take from each allocator. Nothing is packed."""
-        choice = choose_backends(backend, threads, low_memory)
-        listing = self._listing(name, named_data_map, operators)
-        return requirements(listing, prepare(listing, choice))
+        backends = choose_backends(backend, threads, low_memory)
+        return requirements(self._prepared(name, named_data_map, operators, backends, observed=False)[1])
 
     @collector_paused
     def load_method(
@@ -108,53 +109,64 @@ class Program:
         """Make a method ready to run, in the manager's memory or else in memory of its own."""
         require_instance("memory_manager", memory_manager, MemoryManager, optional=True)
         observer = observer_for(event_tracer, name)
-        watch = Watch(max_memory, max_instructions, timeout)
-        choice = choose_backends(backend, threads, low_memory)
-        listing = self._listing(name, named_data_map, operators)
-        if choice is not None and has_misaligned_arena(memory_manager):
-            prepared: Prepared = Instructions(listing, "a planned buffer is not aligned to 8 bytes")
-        else:
-            prepared = prepare(listing, choice)
-        return self._bind(listing, prepared, memory_manager, watch, observer)
+        limits = CallLimits(MemoryBudget(max_memory), max_instructions, timeout)
+        backends = choose_backends(backend, threads, low_memory)
+        resolved, prepared = self._prepared(name, named_data_map, operators, backends, observer is not None)
+        if backends.options and needs_interpreter(prepared, memory_manager):
+            prepared = interpreted(resolved, self._weights, "a planned buffer is not aligned to 8 bytes")
+
+        def load() -> Method:
+            executable = instantiate(prepared, limits, observer, memory_manager)
+            reset_state([executable], is_zero=memory_manager is None)
+            self._methods.add(method := Method(resolved.record, executable))
+            return method
+
+        return self._loads.all_or_nothing(load, memory_manager)
 
     def close(self) -> None:
         """Close the program's methods, and its loader unless that was the caller's. Outputs and views stay valid."""
-        for method in list(self._methods):
-            method.close()
-        self._weights.clear()
-        self._file.close(with_loader=self._owns_loader)
+        with self._loads.lock:
+            for method in list(self._methods):
+                method.close()
+            self._file.close(with_loader=self._owns_loader)
+            self._weights.keep_only(0)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _listing(self, name: str, data: NamedDataMap | None, operators: Kernels | None) -> Listing:
+    def _prepared(
+        self, name: str, data: NamedDataMap | None, operators: Kernels | None, backends: Backends, observed: bool
+    ) -> tuple[ResolvedMethod, PreparedMethod]:
         require_instance("named_data_map", data, NamedDataMap, optional=True)
-        return Listing.read(self._file, name, data, custom_operators(operators))
-
-    def _bind(
-        self,
-        listing: Listing,
-        prepared: Prepared,
-        manager: MemoryManager | None,
-        watch: Watch,
-        observer: Observer | None = None,
-    ) -> Method:
-        try:
-            with provided(listing, prepared, manager, self._weights, watch) as memory:
-                method = Method(listing, prepared, memory, observer)
-        except Error as error:
-            raise error.within(listing.record.name) from error.__cause__
-        self._methods.add(method)
-        return method
+        custom = custom_operators(operators)
+        method = ResolvedProgram(self._file, data, custom).method(name)
+        return method, prepare(method, backends, self._weights, custom, observed)
 
 
-def observer_for(event_tracer: EventTracer | None, method: str) -> Observer | None:
-    if event_tracer is None:
-        return None
-    from pte.runtime.tracing import EventSource, EventTracer
+class _Loads:
+    """Lets one load at a time take from a program's allocators, which get everything back if it does not finish."""
 
-    require_instance("event_tracer", event_tracer, EventTracer)
-    return EventSource(event_tracer, method)
+    def __init__(self, weights: WeightStore) -> None:
+        self._weights, self.lock = weights, RLock()
+        self._marks: tuple[int, list[tuple[BufferMemoryAllocator, int]]] | None = None
+        mend_after_fork(self)
+
+    def all_or_nothing(self, load: Callable[[], Method], manager: MemoryManager | None) -> Method:
+        allocators = [self._weights.allocator, *((manager.method_allocator, manager.temp_allocator) if manager else ())]
+
+        def attempt() -> Method:
+            self._marks = len(self._weights), [(allocator, allocator.used) for allocator in allocators if allocator]
+            method = load()
+            self._marks = None
+            return method
+
+        with self.lock:
+            return run_then(attempt, self._take_back)
+
+    def after_fork(self) -> None:
+        self.lock = RLock()
+        self._take_back()
+
+    def _take_back(self) -> None:
+        if self._marks:
+            self._weights.keep_only(self._marks[0])
+            for allocator, used in self._marks[1]:
+                allocator.rewind(used)
+            self._marks = None

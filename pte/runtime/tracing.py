@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array
-from pte.runtime.executable import Step
 from pte.runtime.observation import Observation
+from pte.runtime.steps import Step
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import os
 import subprocess
 import sys
-import traceback
 import warnings
 from pathlib import Path
 
 import pytest
+
+from tests.runtime.lines import passes_in_a_child
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 
@@ -33,21 +34,9 @@ except pte.NotSupported as error:
 
 
 def in_a_child(check):
-    reading, writing = os.pipe()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # Python warns of a fork beside threads.
-        child = os.fork()
-    if not child:
-        try:
-            check()
-        except BaseException:
-            os.write(writing, traceback.format_exc().encode())
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with open(reading) as pipe:
-        failure = pipe.read()
-    assert (os.waitpid(child, 0)[1], failure) == (0, ""), failure
+        assert passes_in_a_child(check)
 
 
 def error_of_a_load_after_a_fork(backend, library, imported):

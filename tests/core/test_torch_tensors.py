@@ -115,3 +115,8 @@ def test_what_cannot_be_read_or_shared_is_refused_with_the_reason():
         pte.Tensor(tensor("float32", on_cpu=False))
     with pytest.raises(pte.InvalidArgument, match="NumPy cannot share this float8"):
         pte.load(program_bytes(doubling(sizes=(3,))))(np.float32(VALUES), out=tensor("float8"))
+
+
+def test_the_advice_for_another_type_works_on_a_tensor():
+    with pytest.raises(pte.InvalidArgument, match=r"convert it with \.to\(torch\.float32\)"):
+        pte.load(program_bytes(doubling(sizes=(3,))))(Tensor(np.float64(VALUES)))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pte
-from pte.graph import calls, rewrites
+from pte.graph import calls, ir, rewrites
 from pte.graph.rewrites.editor import apply_rules
 from tests.builder import MethodBuilder, program_bytes
 from tests.docs.test_pages import ROOT, blocks
@@ -34,7 +34,10 @@ def chain(*operators):
 def test_a_program_can_call_the_operator(monkeypatch, backend, name):
     (operator,) = example("family").operators
     find = calls.find_operator
-    monkeypatch.setattr(calls, "find_operator", lambda wanted: operator if wanted == operator.name else find(wanted))
+    for module in (calls, ir):
+        monkeypatch.setattr(
+            module, "find_operator", lambda wanted: operator if wanted == operator.name else find(wanted)
+        )
     assert pte.load(chain("aten::neg.out", name), backend=backend)(X)[0].tolist() == [9, 0.25, 4]
 
 

@@ -5,12 +5,10 @@ import os
 import signal
 import time
 
-import numpy as np
 import pytest
 
 import pte
-from pte.accel.cpu.assembler import Assembler
-from pte.core.record import replace
+from pte import compiler
 from tests.accel.tracing import Net, needs_engine
 from tests.builder import program_bytes
 from tests.cases import read_case
@@ -78,19 +76,24 @@ def test_the_sanitizer_sees_a_buffer_that_is_one_element_short(short, monkeypatc
     net = Net()
     product = net.call("mm", net.input([5, 7]), net.input([7, 3]))
     program = net.program(net.call("linear", product, net.weight(16, 3), None))
-    bind = Assembler.bind
+    link = compiler.link
 
-    def bind_short(assembler, frame):
-        buffers = [buffer for work in assembler.work for buffer in work.buffers]
+    def link_short(method, schedule, placement):
+        compiled = link(method, schedule, placement)
+        steps = sanitized.steps_of[compiled.plan]
+        # The step of two inputs uses scratch, and the other has a weight.
+        first, last = (position for position, (_, _, buffers) in steps.items() if buffers)
         if short == "scratch":
-            assembler.scratch_of[0] -= 4
+            steps[first] = steps[first][0], 4, steps[first][2]
         elif short != "nothing":
-            victim = max((b for b in buffers if bool(b.constant) == (short == "weight")), key=lambda b: b.size)
-            block, memory = np.zeros(victim.size - 4, "u1").data, frame.memory
-            frame = replace(frame, memory=lambda buffer: block if buffer is victim else memory(buffer))
-        return bind(assembler, frame)
+            buffers = steps[last][2]
+            # The bases are the arena, the method's own bytes, and then the weights.
+            victim = buffers[0] if short == "tensor" else next(b for b in buffers if b[0] > 1)
+            base, offset, size = victim
+            buffers[buffers.index(victim)] = base, offset, size - 4
+        return compiled
 
-    monkeypatch.setattr(Assembler, "bind", bind_short)
+    monkeypatch.setattr(compiler, "link", link_short)
     ((_, _, outcome),) = outcomes([2], lambda seed: ("form", attempt([program], seed)))
-    is_reported = "0 bytes to the right of" in (report := capfd.readouterr().err) or "0 bytes after" in report
+    is_reported = "AddressSanitizer" in capfd.readouterr().err
     assert (outcome.stage, is_reported) == ((RESULT, False) if short == "nothing" else (FAULT, True))

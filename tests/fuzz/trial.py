@@ -49,7 +49,7 @@ def _attempt(files, seed, backend, verification):
     try:
         model = pte.load(program, data=data, operators=OPERATORS, **options, **LIMITS)
     except pte.Error as error:
-        return _refusal(error, READING if {"_read_method", "load"} & _functions(error, skipped=2) else LOADING)
+        return _refusal(error, READING if {"_read_method", "load", "file"} & _functions(error, skipped=2) else LOADING)
     with model:
         rng = np.random.default_rng(seed)
         # Twice, since state and sizes carry over.
@@ -61,13 +61,13 @@ def _call(model, name, rng, is_first):
     stage = LOADING
     try:
         model.explain(name)
-        stage, record = INPUTS, model._program._file.method(name)
+        stage, record = INPUTS, model._catalog.file.method(name)
         # Sizes that are equal shrink together, as they must in most models.
         shrunk, is_wild = int(rng.integers(9)), not is_first and rng.random() < 0.7
         inputs = [_input(record.values[slot], rng, 0 if is_first else shrunk, is_wild) for slot in record.inputs]
         model.execute(name, *inputs)
     except pte.Error as error:
-        return _refusal(error, RUNNING if "_run" in _functions(error) else stage)
+        return _refusal(error, RUNNING if "run" in _functions(error) else stage)
     return Outcome(RESULT, "result")
 
 

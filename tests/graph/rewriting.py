@@ -13,7 +13,7 @@ def rewritten(net, *outputs, tolerance=1e-5):
     program = net.program(*outputs)
     with (
         mock.patch.object(native, "status", return_value=native.Status(False)),
-        mock.patch("pte.runtime.compiler.rewrite", wraps=rewrite) as spy,
+        mock.patch("pte.compiler.rewrite", wraps=rewrite) as spy,
     ):
         models = [pte.load(program)]
     models += [load_native(program, isa) for isa in ISAS[-1:]]

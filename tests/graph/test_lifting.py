@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pte
 from pte.format.program import ProgramFile
 from pte.graph.lifting import lift
-from pte.runtime.listing import Listing
+from pte.graph.resolved import ResolvedProgram
 from tests.builder import MethodBuilder
 from tests.cases import PROGRAMS
 from tests.runtime.programs import floats, load
@@ -16,8 +16,8 @@ CHANNELS_LAST = (0, 2, 3, 1)
 
 
 def jumps_of(name):
-    listing = Listing.read(ProgramFile(pte.FileDataLoader(PROGRAMS / f"{name}.pte")), "forward", None, {})
-    blocks = lift(listing.record, listing.instructions, listing.state).blocks
+    method = ResolvedProgram(ProgramFile(pte.FileDataLoader(PROGRAMS / f"{name}.pte")), None, {}).method("forward")
+    blocks = lift(method.record, method.instructions, method.state).blocks
     return {index: block.target for index, block in enumerate(blocks) if block.condition is not True}
 
 

@@ -127,12 +127,14 @@ def _run_commands(folder):
         "generate": [str(folder / "reciter.pte"), "--tokenizer", str(folder / "tokenizer.json"), "Hi"],
         "doctor": [],
     }
-    for command in COMMANDS:
+    for command in (command for command in COMMANDS if command != "compile"):
         assert main([command, *special.get(command, [model])]) == 0, command
     assert not written, written
-    # The one thing that is meant to write, which also shows that the hook sees a write.
+    # What is meant to write, which also shows that the hook sees a write.
     assert main(["run", model, str(folder / "x.npy"), "-o", str(folder / "y.npy")]) == 0
     assert written
+    assert main(["compile", model, "--cache", str(folder / "plans")]) == 0
+    assert main(["run", model, "--random", "--cache", str(folder / "plans")]) == 0
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ def test_one_long_native_step_can_be_stopped(engine, threads):
 )
 def test_a_signal_handler_that_uses_the_model_ends_the_call(engine, action, words):
     model = load(long_pool(), backend="native", threads=2)
-    previous = signal.signal(signal.SIGINT, lambda *_: model._watch.is_inside_step and action(model))
+    previous = signal.signal(signal.SIGINT, lambda *_: model._first.limits.is_inside_step and action(model))
     try:
         with repeatedly(_thread.interrupt_main), pytest.raises(pte.InvalidState, match=words):
             model(IMAGE)

@@ -192,3 +192,40 @@ def test_a_native_call_allocates_no_tensor_as_shapes_change(engine):
     finally:
         tracemalloc.stop()
     assert peak < inputs[1].nbytes / 4
+
+
+def wasteful(is_stateful):
+    """The file gives each of ten results bytes of its own, and puts any state after them all."""
+    b = layers(5, width=64)
+    if is_stateful:
+        count = b.state(np.zeros(1, np.float32), name="count")
+        b.call("aten::copy_", count, b.call("aten::add.Scalar_out", count, 1, 1, out=b.tensor("float32", (1,))), False)
+    return program_bytes(b)
+
+
+@pytest.mark.parametrize("is_stateful", [False, True])
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_plan_asks_only_for_what_it_uses_and_takes_more(is_stateful, offset, engine):
+    data, x = wasteful(is_stateful), floats(64, 64)
+    program = Program.load(data)
+    needs, file_size = program.memory_requirements(), program.method_meta("forward").memory_planned_buffer_size(0)
+    assert needs.planned[0] < file_size / 3
+    pte.load(data, max_memory=needs.total)
+    for size in (needs.planned[0], needs.planned[0] + 1000, file_size):
+        fenced = Fenced(offset)
+        method = program.load_method("forward", fenced.manager(replace(needs, planned=(size,))))
+        for _ in range(2):
+            np.testing.assert_allclose(execute(method, x)[0], [1 / 64] * 64, rtol=1e-5)
+        assert {step.backend for step in method.explain()} == {"native"}
+        assert not is_stateful or method.get_attribute("count")[0] == 2
+        assert all((fence == GUARD).all() for fence in fenced.fences)
+    with pytest.raises(pte.MemoryAllocationFailed, match="1 short"):
+        program.load_method("forward", Fenced().manager(replace(needs, planned=(needs.planned[0] - 1,))))
+
+
+def test_state_has_the_files_address_in_a_buffer_of_the_files_size(backend):
+    program = Program.load(wasteful(True))
+    needs, file_size = program.memory_requirements(backend=backend), 11 * 64 * 64 * 4 + 64 * 4
+    manager = Fenced().manager(replace(needs, planned=(file_size + 32,)))
+    execute(program.load_method("forward", manager, backend=backend), floats(3, 64))
+    assert np.frombuffer(manager.planned_memory.buffers[0], np.float32)[file_size // 4] == 1

@@ -85,3 +85,9 @@ def test_a_wrong_out_is_refused_before_anything_runs(out, message, backend):
     with pytest.raises(pte.InvalidArgument, match=message):
         model(floats(3), out=out)
     case.run(model)
+
+
+def test_a_tensor_that_is_only_read_through_a_copy_takes_no_output(backend):
+    halves = pte.Tensor(np.zeros((2, 3), np.uint16), pte.ScalarType.BFLOAT16)
+    with pytest.raises(pte.InvalidArgument, match="writable"):
+        load(doubling(), backend=backend)(floats(2, 3), out=halves)

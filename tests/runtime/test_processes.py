@@ -1,7 +1,5 @@
-"""Threads, forks and imports."""
+"""Threads and imports."""
 
-import multiprocessing
-import os
 import subprocess
 import sys
 import threading
@@ -13,19 +11,7 @@ import pytest
 
 import pte
 from tests.builder import program_bytes
-from tests.runtime.programs import doubling, execute, floats, load, loaded
-
-forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
-forks_with_threads = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-
-
-def passes_in_a_child(check):
-    child = multiprocessing.get_context("fork").Process(target=check)
-    child.start()
-    child.join(60)
-    child.kill()
-    child.join()
-    return child.exitcode == 0
+from tests.runtime.programs import doubling, execute, floats, loaded
 
 
 class Gate:
@@ -75,32 +61,6 @@ def test_a_method_that_is_running_refuses_another_execution(backend):
         finally:
             gate.opened.set()
     np.testing.assert_array_equal(running.result()[0], 2 * floats(2, 3))
-
-
-@forks
-@forks_with_threads
-@pytest.mark.parametrize("name", ["cnn", "state-named"])
-def test_a_forked_child_runs_on_its_own_copy(name, backend):
-    # qemu-user 7.2 aborts when the child of a threaded process starts a thread.
-    model, case = loaded(name, backend, threads=1 if "PTE_TEST_QEMU" in os.environ else 2)
-    case.run(model)
-    model.reset()
-    assert passes_in_a_child(lambda: case.run(model))
-    case.run(model)
-
-
-@forks
-@forks_with_threads
-def test_a_child_can_call_a_module_that_was_running_at_the_fork(backend):
-    gate, x = Gate(), floats(2, 3)
-    model = load(doubling(), backend=backend, operators={"aten::add.out": gate})
-    thread = threading.Thread(target=model, args=(x,))
-    thread.start()
-    gate.entered.wait(60)
-    passed = passes_in_a_child(lambda: np.testing.assert_array_equal(model(x)[0], 2 * x))
-    gate.opened.set()
-    thread.join()
-    assert passed
 
 
 def test_checking_a_header_imports_neither_numpy_nor_the_engine():

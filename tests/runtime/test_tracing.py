@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pte
-from pte.runtime.executable import Step
+from pte.runtime.steps import Step
 from tests.builder import MethodBuilder, program_bytes
 from tests.cases import PROGRAMS, case_names, read_case
 from tests.runtime.programs import OPERATORS, execute, floats, load, loaded

@@ -7,9 +7,11 @@ from itertools import combinations
 
 import pytest
 
+from pte.compiler import lay_out
 from pte.format.loaders import MmapDataLoader
 from pte.format.program import ProgramFile
-from pte.tools.assessment import assess
+from pte.graph.resolved import ResolvedProgram
+from pte.runtime.backends import choose_backends
 from pte.tools.inspection.plans import running_plan
 from tests.builder import MethodBuilder, program_bytes
 from tests.cases import PROGRAMS, case_names, read_case
@@ -84,7 +86,8 @@ def test_names_from_the_file_stay_text(command, folder):
 
 @pytest.mark.parametrize("name", ["cnn", "cnn-xnnpack", "encoder", "kv-cache", "scan"])
 def test_no_two_tensors_overlap_in_the_picture(name):
-    plan = list(running_plan(assess(ProgramFile(MmapDataLoader(read_case(name).path)), "forward", None).prepared))
+    method = ResolvedProgram(ProgramFile(MmapDataLoader(read_case(name).path)), None, {}).method("forward")
+    plan = list(running_plan(*lay_out(method, choose_backends("auto", None, False).options, named=True)))
     assert {"input", "output", "inner"} <= {tenancy.role for tenancy in plan}
     for a, b in combinations(plan, 2):
         apart = a.offset >= b.offset + b.size or b.offset >= a.offset + a.size or a.start >= b.end or b.start >= a.end

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pte.accel.cpu import epilogue
-from pte.tools.difference import difference
+from pte.graph.tolerance import difference
 from tests.builder import program_bytes
 from tests.cases import PROGRAMS
 from tests.runtime.test_tracing import layer

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from pte.runtime.executable import Step
+from pte.runtime.steps import Step
 from pte.tools.assessment import verdict
 from pte.tools.inspection.plans import Tenancy
 from pte.tools.inspection.report import MethodReport, Report

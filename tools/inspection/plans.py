@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
+from pte.compiler.placement import Placement
+from pte.compiler.schedule import Schedule
 from pte.core.record import record
 from pte.format.records import DelegateCall, KernelCall, MethodRecord, TensorRecord
-from pte.graph.backend import Buffer
+from pte.graph.buffers import Buffer
 from pte.graph.calls import slots_in
 from pte.graph.ir import Value, leaves
-from pte.runtime.compiler import Schedule
 
 
 @record(frozen=True)
@@ -52,17 +53,17 @@ def file_plan(method: MethodRecord) -> Iterator[Tenancy]:
         )
 
 
-def running_plan(schedule: Schedule) -> Iterator[Tenancy]:
+def running_plan(schedule: Schedule, placement: Placement) -> Iterator[Tenancy]:
     """Time counts the steps that `explain` lists."""
     graph, moments = schedule.graph, _moments(schedule)
-    held = {buffer: value for block in schedule.work for work in block for value, buffer in reversed(work.results)}
-    held |= {buffer: value for value, buffer in schedule.homes.buffers.items()}
+    held = {view.buffer: value for step in schedule.steps for value, view in reversed(step.results)}
+    held |= {buffer: value for value, buffer in schedule.assignment.buffers.items()}
     roles: dict[Buffer, tuple[str, str]] = {}
     for role, values in (("output", leaves(graph.outputs)), ("state", graph.state), ("input", graph.inputs)):
         tensors = ((index, value) for index, value in enumerate(values) if isinstance(value, Value))
-        roles |= {schedule.homes.buffer(value): (f"{role} {index}", role) for index, value in tensors}
-    for buffer, (arena, offset) in schedule.placement.places.items():
-        first, last = schedule.placement.spans[buffer]
+        roles |= {schedule.assignment.buffer(value): (f"{role} {index}", role) for index, value in tensors}
+    for buffer, (arena, offset) in placement.places.items():
+        first, last = placement.spans[buffer]
         start, end = moments[first][0], moments[last][1]
         value = held.get(buffer)
         name, role = roles.get(buffer) or (graph.names.get(value, f"made for step {int(start)}"), "inner")
@@ -73,8 +74,9 @@ def running_plan(schedule: Schedule) -> Iterator[Tenancy]:
 
 def _moments(schedule: Schedule) -> list[tuple[float, float]]:
     """When each of the planner's steps starts and ends. A listed step's time is shared with those that prepare it."""
-    listed = [False, *(bool(work and work.operators) for block in schedule.work for work in (*block, None))]
+    ends = set(schedule.listed)
+    listed = [False, *(step in ends for step in schedule.steps), False]
     counts = accumulate(listed, initial=0)
-    steps = [min(count, max(len(schedule.steps) - 1, 0)) for count, _ in zip(counts, listed)]
+    steps = [min(count, max(len(schedule.rows) - 1, 0)) for count, _ in zip(counts, listed)]
     parts = [(step, len(list(group))) for step, group in groupby(steps)]
     return [(step + part / count, step + (part + 1) / count) for step, count in parts for part in range(count)]

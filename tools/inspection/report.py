@@ -11,11 +11,10 @@ from pte.format.data_map import NamedDataMap, merge_data_maps
 from pte.format.program import ProgramFile
 from pte.format.records import DelegateCall, Extent, KernelCall, MethodRecord, TensorRecord, ValueRecord
 from pte.graph.payloads import lift_payload
-from pte.graph.symbolic import Shape
 from pte.memory import MemoryRequirements
-from pte.runtime.arguments import TensorSpec
-from pte.runtime.executable import Step
+from pte.plan.interface import TensorBounds, TensorInput
 from pte.runtime.meta import tag_of
+from pte.runtime.steps import Step
 from pte.tools.assessment import Assessment
 from pte.tools.terminal import byte_count
 
@@ -94,20 +93,21 @@ def _method(method: MethodRecord, data: NamedDataMap, assessment: Assessment) ->
     prepared, keywords = assessment.prepared, {at: name for name, at in keyword_positions(method.input_spec).items()}
     inputs = []
     for index, value in enumerate(method.values[slot] for slot in method.inputs):
-        known = prepared.input_shape(index) if prepared and isinstance(value, TensorRecord) else None
+        given = prepared and prepared.interface.inputs[index]
+        known = given.bounds if isinstance(given, TensorInput) else None
         inputs.append(_argument(value, keywords.get(index, ""), known, has_value=True))
     outputs = [_argument(method.values[slot], "", None, not method.instructions) for slot in method.outputs]
     operators = _tally(call.operator for call in method.instructions if isinstance(call, KernelCall))
-    delegates, steps = list(_delegates(method, data)), list(prepared.steps if prepared else ())
+    delegates, steps = list(_delegates(method, data)), prepared.explain() if prepared else []
     status = assessment.status, assessment.detail
     return MethodReport(method.name, *status, inputs, outputs, operators, delegates, assessment.needs, steps)
 
 
-def _argument(value: ValueRecord, name: str, known: Shape | None, has_value: bool) -> Argument:
+def _argument(value: ValueRecord, name: str, known: TensorBounds | None, has_value: bool) -> Argument:
     tag = tag_of(value).name
     if not isinstance(value, TensorRecord):
         return Argument(tag, name, value=repr(value) if has_value and isinstance(value, int | float | str) else None)
-    fixed = TensorSpec.of("", value, known).fixed
+    fixed = (known or TensorBounds.of(value)).fixed
     # The exporter never varies a size of 1.
     varies = (
         not exact and (size != 1 or value.dynamism is ShapeDynamism.DYNAMIC_UNBOUND)

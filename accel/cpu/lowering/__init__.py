@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pte.accel.cpu.lowering import (
+    control,
     elementwise,
     language_models,
     lookups,
@@ -16,6 +17,6 @@ from pte.accel.cpu.lowering import (
 
 LOWERINGS: dict[str, Callable[..., Any]] = {
     name: lowering
-    for family in (elementwise, language_models, lookups, movement, products, quantized, reductions, windows)
+    for family in (control, elementwise, language_models, lookups, movement, products, quantized, reductions, windows)
     for name, lowering in family.lowerings.items()
 }

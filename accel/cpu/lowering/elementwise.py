@@ -17,8 +17,9 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.graph.symbolic import INT64_MAX, INT64_MIN, Expr, lower, upper
+from pte.graph.symbolic import Expr, lower, upper
 from pte.graph.vocabulary import ADD, COMPARISONS, DIVIDE, MULTIPLY, SUBTRACT
+from pte.plan.code import INT64_MAX, INT64_MIN
 
 lowerings = Handlers()
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pte.accel.cpu.assembler import Failure
 from pte.accel.cpu.builder import Builder, require_walkable
 from pte.accel.cpu.formula import converted, type_code
 from pte.accel.cpu.target import limit
@@ -14,6 +13,7 @@ from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
 from pte.graph.shapes.rearranging import INDEX_TYPES, indexed_shape, kept_axes
 from pte.graph.symbolic import Shape
+from pte.plan.plan import Failure
 
 lowerings = Handlers()
 

@@ -4,7 +4,6 @@ import itertools
 from functools import reduce
 from typing import Any
 
-from pte.accel.cpu.assembler import Failure
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted, type_code
 from pte.accel.cpu.lowering.elementwise import operand_view
@@ -21,18 +20,7 @@ from pte.graph.vocabulary import COPIES, EDGE_PADS, MIRROR_PADS, RESHAPES
 lowerings = Handlers()
 
 
-@lowerings.on("pte::check")
-def check(builder: Builder, condition: Dim, message: str, details: list[Dim]) -> None:
-    builder.emit("check", condition=condition, failure=Failure(message, details))
-
-
-@lowerings.on("aten::_local_scalar_dense")
-def load_integer(builder: Builder, input: Value) -> None:
-    register = builder.homes.register(builder.node.outputs[0].symbol.atom)
-    builder.emit("load_integer", target=register, input=builder.view(input), type=type_code(input.scalar_type))
-
-
-@lowerings.on(*COPIES, "pte::assign")
+@lowerings.on(*COPIES)
 def copy(builder: Builder, input: Value, *rest: Any) -> View:
     return _typed(builder, input)
 

@@ -1,6 +1,7 @@
 /* The step loop, and the steps that compute on registers. */
 #include "engine.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "steps.h"
@@ -49,10 +50,11 @@ typedef union {
 static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     int64_t a = step->a, b = step->b, *result = &registers[step->target];
     switch (step->function) {
-    case SCALAR_add: return __builtin_add_overflow(a, b, result) ? PTE_BAD_ARITHMETIC : PTE_OK;
-    case SCALAR_multiply: return __builtin_mul_overflow(a, b, result) ? PTE_BAD_ARITHMETIC : PTE_OK;
+    case SCALAR_add: return __builtin_add_overflow(a, b, result) ? PTE_OVERFLOW : PTE_OK;
+    case SCALAR_multiply: return __builtin_mul_overflow(a, b, result) ? PTE_OVERFLOW : PTE_OK;
     case SCALAR_floor_divide:
-        if (b == 0 || (b == -1 && a == INT64_MIN)) return PTE_BAD_ARITHMETIC;
+        if (b == 0) return PTE_DIVISION_BY_ZERO;
+        if (b == -1 && a == INT64_MIN) return PTE_OVERFLOW;
         *result = a / b - (a % b != 0 && (a < 0) != (b < 0));
         break;
     case SCALAR_minimum: *result = a < b ? a : b; break;
@@ -78,34 +80,47 @@ static int64_t rough_nanoseconds(void) {
 
 int pte_poll(pte_run *run) {
     if (atomic_load_explicit(&run->stopped, memory_order_relaxed)) return 1;
-    if (rough_nanoseconds() - run->asked_at < __atomic_load_n(run->patience, __ATOMIC_RELAXED)) return 0;
+    if (rough_nanoseconds() - run->asked_at < __atomic_load_n(run->poll_interval, __ATOMIC_RELAXED)) return 0;
     int stops = run->should_stop(run->context);
     atomic_store_explicit(&run->stopped, stops, memory_order_relaxed);
     run->asked_at = rough_nanoseconds();
     return stops;
 }
 
-pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t length, pte_run *run) {
-    const int64_t *end = code + length;
+/* Reads the step at `run->position`, and moves past it. */
+static pte_status decode(const int64_t *code, pte_run *run, step_fields *step) {
+    const int64_t *word = code + run->position;
+    int64_t fields = word[1], additions = word[2];
+    run->position += 3 + fields + 2 * additions;
+    memcpy(step->fields, word + 3, (size_t)fields * sizeof(int64_t));
+    for (word += 3 + fields; additions > 0; additions--, word += 2)
+        if (__builtin_add_overflow(step->fields[word[0]], run->registers[word[1]], &step->fields[word[0]]))
+            return PTE_OVERFLOW;
+    return PTE_OK;
+}
+
+static pte_status run_step(const pte_isa *isa, int64_t opcode, const any_step *step, pte_run *run) {
+    pte_status status = PTE_OK;
+    switch (opcode) {
+    case STEP_scalar: return run_scalar(run->registers, &step->scalar);
+    case STEP_check: return step->check.condition ? PTE_OK : PTE_CHECK_FAILED;
+    case STEP_host: run->host_call = step->host.number; return PTE_HOST_CALL;
+    case STEP_jump:
+        if (!step->jump.unless) run->position = step->jump.target;
+        break;
+    default: status = isa->kernels[opcode](run, step);
+    }
+    return status == PTE_OK && pte_poll(run) ? PTE_STOPPED : status;
+}
+
+pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run) {
     step_fields step;
+    pte_status status = PTE_OK;
     atomic_store_explicit(&run->stopped, 0, memory_order_relaxed);
     run->asked_at = rough_nanoseconds();
-    for (int64_t index = 0; code < end; index++) {
-        int64_t opcode = code[0], count = code[1];
-        code += 2;
-        pte_status status = PTE_OK;
-        for (int64_t field = 0; field < count; field++, code += 2)
-            if (__builtin_add_overflow(run->registers[code[0]], code[1], &step.fields[field]))
-                status = PTE_BAD_ARITHMETIC;
-        if (status == PTE_OK) {
-            if (opcode == STEP_scalar) status = run_scalar(run->registers, &step.as.scalar);
-            else if (opcode == STEP_check) status = step.as.check.condition ? PTE_OK : PTE_CHECK_FAILED;
-            else if ((status = isa->kernels[opcode](run, &step)) == PTE_OK && pte_poll(run)) status = PTE_STOPPED;
-        }
-        if (status != PTE_OK) {
-            run->failed_step = index;
-            return status;
-        }
+    for (run->position = start; status == PTE_OK && run->position != end;) {
+        int64_t opcode = code[run->position];
+        if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(isa, opcode, &step.as, run);
     }
-    return PTE_OK;
+    return status;
 }

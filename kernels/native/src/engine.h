@@ -5,7 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { PTE_OK, PTE_CHECK_FAILED, PTE_INDEX_OUT_OF_RANGE, PTE_BAD_ARITHMETIC, PTE_STOPPED } pte_status;
+typedef enum {
+    PTE_OK,
+    PTE_HOST_CALL,
+    PTE_CHECK_FAILED,
+    PTE_INDEX_OUT_OF_RANGE,
+    PTE_OVERFLOW,
+    PTE_DIVISION_BY_ZERO,
+    PTE_STOPPED
+} pte_status;
 
 /* One run of a list of steps. Each thread owns `scratch_stride` bytes of `scratch`. */
 typedef struct {
@@ -16,11 +24,13 @@ typedef struct {
     /* The last product's weights, and the direction in which it read them. */
     int64_t last_weights;
     int backwards;
-    int64_t failed_step, bad_index, index_limit;
-    /* The calling thread asks `should_stop(context)` whenever `*patience` nanoseconds have passed since `asked_at`. */
+    /* Where the code goes on after the step that ended the run, and what that step has to report. */
+    int64_t position, host_call, bad_index, index_limit;
+    /* The calling thread asks `should_stop(context)` whenever `*poll_interval` nanoseconds have passed since
+     * `asked_at`. */
     int (*should_stop)(void *context);
     void *context;
-    const int64_t *patience;
+    const int64_t *poll_interval;
     int64_t asked_at;
     atomic_int stopped;
 } pte_run;
@@ -41,8 +51,11 @@ extern const pte_isa *const pte_isas[];
 /* "name: words" for each limit, step and enumeration, then NULL. */
 extern const char *const pte_declarations[];
 
-/* `code` has, for each step: its opcode, its number of fields, and a (register, offset) pair to add for each. */
-pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t length, pte_run *run);
+/* Runs `code` from word `start` until it comes to word `end`, a step fails, or one is a host call.
+ *
+ * A step is its opcode, its number of fields and its number of additions; then the fields; then a (field, register)
+ * pair for each addition. So a field is a constant, to which a register may be added. */
+pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run);
 
 typedef void (*pte_task)(const void *job, int64_t index, void *scratch);
 

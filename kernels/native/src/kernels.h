@@ -51,9 +51,11 @@ PRAGMA(GCC target(ISA_TARGET))
 #pragma clang attribute pop
 #endif
 
-/* The step loop runs these two itself. */
+/* The step loop runs these itself. */
 #define run_scalar NULL
 #define run_check NULL
+#define run_jump NULL
+#define run_host NULL
 #define KERNEL(name, ...) run_##name,
 static const pte_kernel kernels[] = {STEPS(KERNEL)};
 

@@ -23,9 +23,12 @@
 /* What follows a product: add `residual` (laid out as the output) if it is not 0, clamp, then apply `activation`. */
 #define EPILOGUE_FIELDS residual, low, high, activation
 
+/* The first four are control steps, which the step loop runs itself. */
 #define STEPS(X)                                                                                                       \
     X(scalar, function, target, a, b)                                                                                  \
     X(check, condition)                                                                                                \
+    X(jump, unless, target)                                                                                            \
+    X(host, number)                                                                                                    \
     X(load_integer, target, input, type)                                                                               \
     X(copy, out, input, itemsize, rank, sizes[8], strides[2][8])                                                       \
     X(elementwise, compute_type, operands, length, data[6], types[6], rank, sizes[8], strides[6][8], program[8][6])    \

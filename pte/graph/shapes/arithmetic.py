@@ -16,7 +16,7 @@ def elementwise(checks: Checks, *args: Any) -> Shape:
     return checks.broadcast(*(arg.shape for arg in args if isinstance(arg, Value)))
 
 
-@rules.on(*COPIES, "full_like fill.Scalar_out pte::assign")
+@rules.on(*COPIES, "full_like fill.Scalar_out")
 def same_shape(checks: Checks, input: Value, *rest: Any) -> Shape:
     return input.shape
 

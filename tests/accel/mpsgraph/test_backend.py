@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import pte
-from pte.accel.delegation import backend
+from pte.accel.delegation import offer
 from tests.accel.tracing import Net
 from tests.cases import PROGRAMS, read_case
 
@@ -20,9 +20,9 @@ def case_of(name):
 
 
 @pytest.fixture
-def case(monkeypatch):
-    """A model that "auto" takes for large."""
-    monkeypatch.setattr(backend, "MIN_MULTIPLY_ADDS", 1)
+def case(monkeypatch, fast_device):
+    """A model that "auto" takes for large, on a device that is faster than the CPU."""
+    monkeypatch.setattr(offer, "MIN_MULTIPLY_ADDS", 1)
     return case_of("classifier-portable")
 
 

@@ -6,15 +6,19 @@ import numpy as np
 import pytest
 
 import pte
-from pte.accel.delegation.backend import MIN_MULTIPLY_ADDS
 from pte.accel.delegation.device import Piece
+from pte.accel.delegation.offer import MIN_MULTIPLY_ADDS
 from pte.accel.nnapi import Operation
 from pte.accel.nnapi.device import open_device
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Node, Value, operator_named
+from pte.kernels import native
+from tests.accel.forking import forks, in_a_child
 from tests.accel.nnapi.comparison import check
 from tests.accel.tracing import Net, assert_close
 from tests.cases import PROGRAMS, read_case
+
+pytestmark = pytest.mark.usefixtures("fast_device")
 
 PAYLOADS = PROGRAMS.parent / "payloads"
 MODELS = [
@@ -117,8 +121,81 @@ def test_a_device_without_transposes_keeps_no_region_that_needs_one(monkeypatch)
     check(net, x, refusal="does not support this TRANSPOSE")
 
 
-def test_auto_delegates_a_large_region(large):
-    assert run_automatically(*large) == ({"nnapi"}, "")
+def test_auto_keeps_a_region_that_agrees_and_is_faster(large, stand_in):
+    program, input, _ = large
+    with pte.load(program) as model:
+        assert [step.reason for step in model.explain()] == ["nnapi: the first call will try it"] * 2
+        model(input)
+        stand_in.take_runs()
+        assert_close(model(2 * input)[0], run_on_reference(program, 2 * input), 1e-5)
+        assert stand_in.take_runs()["FULLY_CONNECTED"] == 1
+        (step,) = model.explain()
+    assert step.backend == "nnapi"
+    assert step.reason == "nnapi: it agrees with the CPU, and is faster: 1 ms against the CPU's 2"
+
+
+@pytest.mark.parametrize("milliseconds", [1.9, 50])
+def test_auto_drops_a_device_that_is_not_clearly_faster(large, stand_in, fast_device, milliseconds):
+    fast_device["device"] = milliseconds / 1e3
+    program, input, expected = large
+    with pte.load(program) as model:
+        assert_close(model(input)[0], expected, 1e-5)
+        assert stand_in.take_runs() and not stand_in.live_objects
+        assert_close(model(input)[0], expected, 1e-5)
+        assert not stand_in.take_runs()
+        steps = model.explain()
+    assert {step.backend for step in steps} == {"native" if native.status().available else "reference"}
+    assert f"is not clearly faster: {milliseconds} ms against the CPU's 2" in steps[0].reason
+
+
+@pytest.mark.usefixtures("trusted")
+def test_auto_drops_a_device_that_passed_its_self_test_and_is_wrong(monkeypatch, large):
+    monkeypatch.setenv("STAND_IN_FAULT", "wrong-result")
+    backends, reasons = run_automatically(*large)
+    assert "nnapi" not in backends
+    assert "its first result differs from the CPU's" in reasons
+
+
+@pytest.mark.usefixtures("trusted")
+def test_a_region_moves_to_the_cpu_when_its_device_dies_later(monkeypatch, large):
+    program, input, _ = large
+    with pte.load(program) as model:
+        model(input)
+        monkeypatch.setenv("STAND_IN_FAULT", "dead-device")
+        assert_close(model(-input)[0], run_on_reference(program, -input), 1e-5)
+        assert "DEAD_OBJECT" in model.explain()[0].reason
+
+
+@pytest.mark.parametrize("milliseconds", [1, 50])
+def test_a_tracer_sees_the_steps_that_explain_lists_and_not_the_trial(large, fast_device, milliseconds):
+    fast_device["device"] = milliseconds / 1e3
+    tracer = pte.EventTracer()
+    with pte.load(large[0], event_tracer=tracer) as model:
+        model(large[1])
+        assert [(event.index, event.step) for event in tracer.events] == list(enumerate(model.explain()))
+
+
+@forks
+def test_a_region_on_the_device_moves_to_the_cpu_in_a_child_of_fork(large, stand_in):
+    program, input, expected = large
+
+    def check():
+        stand_in.take_runs()
+        assert_close(model(input)[0], expected, 1e-5)
+        assert "fork" in model.explain()[0].reason and not stand_in.take_runs()
+
+    with pte.load(program, threads=1) as model:
+        model(input)
+        assert model.explain()[0].backend == "nnapi"
+        in_a_child(check)
+
+
+def test_with_a_cache_auto_means_the_cpu_and_a_named_delegate_still_runs(large, stand_in, tmp_path):
+    program, input, expected = large
+    for backend, is_delegated in (("auto", False), ("nnapi", True)):
+        with pte.load(program, backend=backend, cache=tmp_path) as model:
+            assert_close(model(input)[0], expected, 1e-5)
+        assert bool(stand_in.take_runs()) == is_delegated
 
 
 @pytest.mark.parametrize(

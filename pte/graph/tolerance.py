@@ -1,7 +1,7 @@
 """How far a result is from the expected one, and how far it may be."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,24 @@ from pte.core.scalar_type import ScalarType
 from pte.format.records import TensorRecord
 from pte.graph.calls import Call
 from pte.graph.ir import Value
-from pte.runtime.listing import Listing
+from pte.graph.resolved import ResolvedMethod
 
 # Rounding to a narrower type turns a last-digit difference into a whole step of that type, in every layer.
 _FLOAT32, _HALF, _QUANTIZED = 1e-3, 3e-2, 0.2
 
 
-def usual_tolerance(listing: Listing) -> float:
-    calls = [call for call in listing.instructions if isinstance(call, Call)]
+def usual_tolerance(method: ResolvedMethod) -> float:
+    calls = [call for call in method.instructions if isinstance(call, Call)]
     nodes = [node for call in calls if call.subgraph for node in call.subgraph.nodes]
-    names = [item.operator.name for item in (*calls, *nodes)]  # type: ignore[attr-defined]
-    if any("::quantize" in name or "::round_to_int8" in name for name in names):
+    values: Iterable[Any] = (*method.record.values, *(output for node in nodes for output in node.outputs))
+    operators = [*(call.operator.name for call in calls), *(node.operator.name for node in nodes)]
+    return tolerance_for(operators, {value.scalar_type for value in values if isinstance(value, TensorRecord | Value)})
+
+
+def tolerance_for(operators: Iterable[str], types: Container[ScalarType]) -> float:
+    if any("::quantize" in name or "::round_to_int8" in name for name in operators):
         return _QUANTIZED
-    values: Iterable[Any] = (*listing.record.values, *(output for node in nodes for output in node.outputs))
-    types = {value.scalar_type for value in values if isinstance(value, TensorRecord | Value)}
-    return _HALF if types & {ScalarType.FLOAT16, ScalarType.BFLOAT16} else _FLOAT32
+    return _HALF if ScalarType.FLOAT16 in types or ScalarType.BFLOAT16 in types else _FLOAT32
 
 
 def difference(got: Any, expected: Any) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,25 +11,26 @@ from pte.core.dtypes import Array, decode, encode, is_widened, storage_dtype
 from pte.core.errors import InvalidArgument, InvalidProgram, MemoryAllocationFailed
 from pte.core.layout import strides_of
 from pte.core.scalar_type import ScalarType, ShapeDynamism
-from pte.core.watch import Watch
-from pte.format.records import TensorRecord
+
+if TYPE_CHECKING:
+    from pte.core.call_limits import MemoryBudget
+    from pte.format.records import TensorRecord
 
 
-class Cell:
+class TensorSlot:
     """`array` has the stored elements at the current `shape`, dense in `dim_order`. None as `bound` is no bound."""
 
     __slots__ = (
-        "_grown",
         "_ordered",
         "array",
         "bound",
+        "budget",
         "dim_order",
         "dtype",
         "memory",
         "scalar_type",
         "shape",
         "static",
-        "watch",
         "widened",
     )
 
@@ -41,24 +42,24 @@ class Cell:
         self.widened = is_widened(scalar_type)
         self.memory: Any = b""
         # Is told as a tensor with no bound grows.
-        self.watch: Watch | None = None
-        self._grown = 0
+        self.budget: MemoryBudget | None = None
         self.shape: tuple[int, ...] = (0,) * max(len(dim_order), 1)
         self.array: Array = np.empty(self.shape, self.dtype)
         self._ordered = dim_order == tuple(range(len(dim_order)))
 
     @classmethod
-    def of(cls, record: TensorRecord) -> Cell:
+    def of(cls, record: TensorRecord) -> TensorSlot:
         bound = None if record.dynamism is ShapeDynamism.DYNAMIC_UNBOUND else record.sizes
         return cls(record.scalar_type, bound, record.dim_order, record.dynamism is ShapeDynamism.STATIC)
 
     def place(self, memory: Any, shape: tuple[int, ...]) -> None:
         strides = None if self._ordered else [self.dtype.itemsize * s for s in strides_of(shape, self.dim_order)]
         try:
-            self.array = np.ndarray(shape, self.dtype, memory, 0, strides)
+            array = np.ndarray(shape, self.dtype, memory, 0, strides)
         except (TypeError, ValueError):
             raise InvalidProgram(f"a {self.scalar_type} {list(shape)} tensor does not fit its memory") from None
-        self.memory, self.shape = memory, shape
+        # In one statement, which Ctrl-C cannot split.
+        self.array, self.memory, self.shape = array, memory, shape
 
     def adopt(self, stored: Array, will_write: bool) -> None:
         """Use the caller's array as this tensor's memory, or a copy if its layout does not allow that."""
@@ -77,19 +78,19 @@ class Cell:
         if shape == self.shape:
             return
         self.require_fits(shape)
-        if self.bound is None:
-            size = math.prod(shape) * self.dtype.itemsize
-            if self.watch:
-                self.watch.charge(size - self._grown)
-            self._grown = size
-            try:
-                grown = np.zeros(size, np.uint8)
-            except (MemoryError, ValueError) as error:
-                raise MemoryAllocationFailed(f"no memory for a {self.scalar_type} {list(shape)} tensor") from error
-            kept = min(len(grown), self.array.nbytes)
-            grown[:kept] = np.frombuffer(self.memory, np.uint8, kept)
-            self.memory = grown
-        self.place(self.memory, shape)
+        self.place(self.memory if self.bound is not None else self._grown(shape), shape)
+
+    def _grown(self, shape: tuple[int, ...]) -> Array:
+        size = math.prod(shape) * self.dtype.itemsize
+        if self.budget:
+            self.budget.charge(id(self), size)
+        try:
+            grown = np.zeros(size, np.uint8)
+        except (MemoryError, ValueError) as error:
+            raise MemoryAllocationFailed(f"no memory for a {self.scalar_type} {list(shape)} tensor") from error
+        kept = min(len(grown), self.array.nbytes)
+        grown[:kept] = np.frombuffer(self.memory, np.uint8, kept)
+        return grown
 
     def require_fits(self, shape: tuple[int, ...]) -> None:
         bound = shape if self.bound is None else self.bound
@@ -104,6 +105,11 @@ class Cell:
         view = decode(self.array, self.scalar_type) if self.widened else self.array.view()
         view.flags.writeable = False
         return view
+
+    def copy(self) -> Array:
+        """The elements as a caller sees them, in memory of their own."""
+        values = decode(self.array, self.scalar_type)
+        return values.view(values.dtype.str).copy()
 
     def store(self, result: Any) -> None:
         if isinstance(result, np.ndarray):

@@ -1,0 +1,30 @@
+"""A method's way from instructions to a plan: lift, infer shapes, rewrite, schedule, place and link."""
+
+from pte.compiler.linking import Compiled, link
+from pte.compiler.placement import Placement, place
+from pte.compiler.schedule import Schedule
+from pte.graph.inference import infer_shapes
+from pte.graph.lifting import lift
+from pte.graph.resolved import ResolvedMethod
+from pte.graph.rewrites import rewrite
+from pte.plan.targets import CompileOptions
+
+
+def compile_method(
+    method: ResolvedMethod, options: CompileOptions, observed: bool = False, named: bool = False
+) -> Compiled:
+    """Raises `Unliftable` if the graph cannot express the method. No weight is packed.
+
+    An `observed` plan returns to Python around each row of `explain`, and a `named` one shows its tensors there.
+    """
+    return link(method, *lay_out(method, options, observed, named))
+
+
+def lay_out(
+    method: ResolvedMethod, options: CompileOptions, observed: bool = False, named: bool = False
+) -> tuple[Schedule, Placement]:
+    graph = lift(method.record, method.instructions, method.state, named)
+    infer_shapes(graph)
+    rewrite(graph)
+    schedule = Schedule(graph, method.record, options, observed)
+    return schedule, place(schedule, method)

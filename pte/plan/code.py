@@ -1,0 +1,38 @@
+"""The encoding of a plan's steps, as far as it holds with or without the engine.
+
+A step is int64 words: its opcode, its number of fields and its number of additions; then the fields; then a
+(field, register) pair for each addition. So a field is a constant, to which registers may be added. The engine's
+`steps.h` defines the fields, and the opcodes after those of the control steps.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import TypeAlias
+
+# A register and a constant, whose sum is a number that is known at run time.
+Operand: TypeAlias = tuple[int, int]
+
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+HEADER_WORDS = 3
+
+# Opcodes.
+SCALAR, CHECK, JUMP, HOST = range(4)
+# What a scalar step computes, in the order of the engine's numbers.
+SCALAR_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "multiply": operator.mul,
+    "floor_divide": operator.floordiv,
+    "minimum": min,
+    "maximum": max,
+    "equal": lambda a, b: int(a == b),
+    "less": lambda a, b: int(a < b),
+    "compatible": lambda a, b: int(a in (1, b) or b == 1),
+    "broadcast": lambda a, b: b if a == 1 else a,
+}
+
+# Why the step loop has returned before the end.
+HOST_CALL, CHECK_FAILED, INDEX_OUT_OF_RANGE, OVERFLOW, DIVISION_BY_ZERO = range(1, 6)
+
+# Registers that every plan has. The limit is one more than the file's instructions that a call may run.
+ZERO, INSTRUCTION_LIMIT = range(2)
+RESERVED_REGISTERS = 2

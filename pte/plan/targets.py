@@ -1,0 +1,40 @@
+"""What a plan is compiled for. It depends on nothing else, so one machine can compile for another."""
+
+from pte.core.record import record
+
+
+@record(frozen=True)
+class Tiles:
+    """How an instruction set's kernels want their weights packed. `vector.h` and `bytes.h` explain each number."""
+
+    lanes: int
+    panel: int
+    dot_depth: int
+    operand_offset: int
+
+
+_PLAIN_C, _SSE2 = Tiles(4, 8, 4, 0), Tiles(4, 8, 2, 0)
+# The generic kernels multiply bytes in one way on x86-64, and in another everywhere else.
+TILES = {
+    "generic": (_PLAIN_C, _SSE2),
+    "armv7": (_PLAIN_C,),
+    "avx2": (Tiles(8, 16, 2, 0),),
+    "avx512": (Tiles(16, 64, 2, 0),),
+    "avx512vnni": (Tiles(16, 64, 4, 128),),
+    "neon": (Tiles(4, 16, 2, 0),),
+    "neondot": (Tiles(4, 16, 4, 0),),
+}
+
+
+@record(frozen=True)
+class CompileOptions:
+    """With no `tiles` every operator is a host call, and `no_engine` says why.
+
+    The failures of a delegate that `is_named` are the caller's; any other must earn its regions.
+    """
+
+    tiles: Tiles | None
+    low_memory: bool = False
+    no_engine: str = ""
+    delegates: tuple[str, ...] = ()
+    is_named: bool = False

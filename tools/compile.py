@@ -1,0 +1,83 @@
+"""`pte compile`: fill a cache ahead of time, for this machine or another."""
+
+import os
+
+from pte.core.errors import Error, NotSupported, counted
+from pte.core.record import replace
+from pte.kernels import native
+from pte.plan.targets import TILES
+from pte.runtime.allocation import requirements
+from pte.runtime.backends import Backends, choose_backends
+from pte.runtime.caching import slot_for
+from pte.runtime.catalog import Catalog
+from pte.runtime.collector import collector_paused
+from pte.runtime.filling import fill
+from pte.runtime.instance import PlannedMethod
+from pte.runtime.options import LoadOptions
+from pte.tools.parser import Parser, positive_integer
+from pte.tools.progress import progress
+from pte.tools.terminal import UsageError, byte_count, describe, show
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser(
+        "compile",
+        "Compile every method of a program into a cache, so that a load with that cache starts at once.",
+        "pte compile model.pte --cache plans",
+        "pte compile model.pte --cache plans --isa neondot --threads 4",
+    )
+    parser.allow_abbrev = False
+    parser.add_argument("file", metavar="FILE", help="the program (.pte or .bpte)")
+    parser.add_cache_option()
+    parser.add_data_option()
+    parser.add_argument("--isa", choices=TILES, metavar="NAME", help=f"{', '.join(TILES)}; default: this machine's")
+    parser.add_argument(
+        "--threads", type=positive_integer, metavar="N", help="the device's, for the memory that is shown"
+    )
+    parser.add_argument("--low-memory", action="store_true", help="for a load with low_memory=True")
+    options = parser.parse_args(argv)
+    if options.cache is None:
+        raise UsageError("name a folder with --cache DIR or PTE_CACHE; see `pte compile --help`")
+
+    here = choose_backends("auto", options.threads, options.low_memory, try_delegates=False)
+    if options.isa and not here.isa:
+        raise NotSupported(f"compiling for {options.isa} needs the native engine: {native.status().reason}")
+    assert here.options is not None
+    load_options, status = LoadOptions(data=options.data, cache=options.cache), 0
+    for tiles in TILES[options.isa] if options.isa else [here.options.tiles]:
+        backends = replace(here, options=replace(here.options, tiles=tiles))
+        status |= _compile(options.file, load_options, backends, options.isa or here.isa or "NumPy")
+    return status
+
+
+@collector_paused
+def _compile(file: str, options: LoadOptions, backends: Backends, target: str) -> int:
+    catalog = Catalog(file, options, backends)
+    slot = slot_for(catalog)
+    with progress("compiling"):
+        was_there = slot.read() is not None
+        if not was_there:
+            fill(slot, catalog)
+        catalog.open()
+    size = byte_count(os.path.getsize(slot.path))
+    show(f"{slot.path}: {size} for {target}{', already there' * was_there}")
+    failed = 0
+    for name in catalog.method_names:
+        try:
+            show(f"  {name}: {_summary(catalog, name)}")
+        except Error as error:
+            failed += 1
+            show(f"  {name}: cannot run: {describe(error)}")
+    return int(failed > 0)
+
+
+def _summary(catalog: Catalog, name: str) -> str:
+    method = catalog.method(name)
+    steps = method.explain()
+    if not isinstance(method, PlannedMethod):
+        return f"has no plan, and runs on the reference backend: {next((step.reason for step in steps), 'it is empty')}"
+    if not catalog.is_cached(name):
+        method.weights.place()  # This raises what has kept it out.
+    on_numpy = sum(step.backend == "reference" for step in steps)
+    memory = f"{byte_count(requirements(method).total)} on {counted(catalog.backends.threads, 'thread')}"
+    return f"{counted(len(steps), 'step')}{f', {on_numpy:,} on NumPy' * bool(on_numpy)}; needs {memory}"
