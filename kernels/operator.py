@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pte.core.lazy import cached_property
-from pte.core.record import record
+from pte.core.record import cached_property, record
 from pte.kernels.kinds import kinds_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])

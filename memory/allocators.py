@@ -5,7 +5,7 @@ from typing import Any
 
 from pte.core.errors import InvalidArgument, MemoryAllocationFailed
 from pte.core.layout import as_integer
-from pte.memory.buffers import address_of, writable_bytes
+from pte.memory.buffers import address_of, aligned_part, with_slack, writable_bytes
 
 
 class BufferMemoryAllocator:
@@ -86,3 +86,8 @@ class HierarchicalAllocator:
 
     def __repr__(self) -> str:
         return f"<HierarchicalAllocator: buffers of {[len(buffer) for buffer in self.buffers]} bytes>"
+
+
+def take_aligned(allocator: BufferMemoryAllocator, size: int, purpose: str) -> memoryview:
+    """Takes all the slack, so that whether a buffer is large enough never depends on its address."""
+    return aligned_part(allocator.allocate(with_slack(size), 1, purpose=purpose))[:size]

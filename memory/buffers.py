@@ -1,4 +1,6 @@
-"""Raw memory: its address, a byte view of it, and fresh pages from the system."""
+"""Raw memory: its address and alignment, a byte view of it, and fresh pages from the system."""
+
+from __future__ import annotations
 
 import ctypes
 import mmap
@@ -9,14 +11,31 @@ from typing import Any
 import numpy as np
 
 from pte.core.errors import InvalidArgument, MemoryAllocationFailed
+from pte.core.layout import round_up
 
-# Huge pages are faster to fill and to address. From this size, what the last one wastes is a small part.
-_HUGE_ENOUGH = 4 << 20
+# A cache line, and the widest vector.
+ALIGNMENT = 64
+# What the exporter gives the tensors of an arena.
+FILE_ALIGNMENT = 16
+HUGE_PAGE_BYTES = 2 << 20
 
 
 def address_of(buffer: Any) -> int:
     """The address of the first byte of a contiguous buffer."""
     return int(np.frombuffer(buffer, np.uint8).ctypes.data)
+
+
+def aligned(size: int) -> int:
+    return round_up(size, ALIGNMENT)
+
+
+def with_slack(size: int) -> int:
+    """The bytes that hold an aligned buffer of this size, wherever they begin."""
+    return size + ALIGNMENT - 1 if size else 0
+
+
+def aligned_part(buffer: memoryview) -> memoryview:
+    return buffer[-address_of(buffer) % ALIGNMENT :]
 
 
 def anonymous(size: int) -> memoryview:
@@ -27,10 +46,15 @@ def anonymous(size: int) -> memoryview:
         pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
     except (OSError, OverflowError) as error:
         raise MemoryAllocationFailed(f"the system cannot provide {size:,} bytes of memory") from error
-    if size >= _HUGE_ENOUGH and hasattr(mmap, "MADV_HUGEPAGE"):
-        with suppress(OSError):  # The kernel may be built without them.
-            pages.madvise(mmap.MADV_HUGEPAGE)
+    prefer_huge_pages(pages, size)
     return memoryview(pages)[:size]
+
+
+def prefer_huge_pages(pages: mmap.mmap, size: int) -> None:
+    """They are faster to fill and to address. From two on, what the last one wastes is a small part."""
+    if size >= 2 * HUGE_PAGE_BYTES and hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # The kernel may be built without them.
+            pages.madvise(mmap.MADV_HUGEPAGE, 0, size)
 
 
 def trim_heap() -> None:

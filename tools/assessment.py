@@ -1,5 +1,6 @@
 """Whether this machine can run a method, found by preparing it. No weight is packed."""
 
+from pte.core.cleanup import collector_paused
 from pte.core.errors import Error, InvalidExternalData, counted
 from pte.core.record import record
 from pte.format.containers import parse_spec
@@ -11,7 +12,6 @@ from pte.graph.resolved import ResolvedMethod, ResolvedProgram
 from pte.memory import MemoryRequirements
 from pte.runtime.allocation import requirements
 from pte.runtime.backends import choose_backends
-from pte.runtime.collector import collector_paused
 from pte.runtime.executable import PreparedMethod
 from pte.runtime.preparation import prepare
 from pte.runtime.weights import WeightStore

@@ -2,6 +2,7 @@
 
 import os
 
+from pte.core.cleanup import collector_paused
 from pte.core.errors import Error, NotSupported, counted
 from pte.core.record import replace
 from pte.kernels import native
@@ -10,7 +11,6 @@ from pte.runtime.allocation import requirements
 from pte.runtime.backends import Backends, choose_backends
 from pte.runtime.caching import slot_for
 from pte.runtime.catalog import Catalog
-from pte.runtime.collector import collector_paused
 from pte.runtime.filling import fill
 from pte.runtime.instance import PlannedMethod
 from pte.runtime.options import LoadOptions

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 import pte
-from pte.accel.delegation.libraries import DELEGATES
 from pte.accel.delegation.trust import distrust, trusted_device
 from pte.core.errors import Error
 from pte.kernels import native
+from pte.plan.targets import DELEGATES
 from pte.runtime.backends import available_backends
 from pte.tools.parser import Parser
 from pte.tools.terminal import show

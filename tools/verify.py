@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from pte.accel.delegation.libraries import DELEGATES
 from pte.core.dtypes import Array
 from pte.format.bundled import BundledProgram, BundledValue
 from pte.format.containers import mutated_inputs
@@ -18,6 +17,7 @@ from pte.format.records import TensorRecord
 from pte.graph.resolved import ResolvedMethod, ResolvedProgram
 from pte.graph.storage import constant_of
 from pte.graph.tolerance import difference, usual_tolerance
+from pte.plan.targets import DELEGATES
 from pte.runtime.module import Module
 from pte.runtime.steps import Step
 from pte.tools.call import chosen_method, load_data, load_model

@@ -7,8 +7,6 @@ from functools import cache
 
 from pte.accel.delegation.forking import IN_A_CHILD, is_forked
 
-DELEGATES = ("mpsgraph", "nnapi")
-
 
 def library_path(name: str) -> str | None:
     """`PTE_MPSGRAPH_LIBRARY` and `PTE_NNAPI_LIBRARY` take the place of the system's. None where there is neither."""

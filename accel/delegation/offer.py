@@ -11,8 +11,8 @@ from pte.graph.cost import multiply_adds
 from pte.graph.ir import Graph, Node, Scalar, Value, leaves
 from pte.graph.symbolic import Expr
 
-# The engine does this many in about 20 µs, which is what the Python around a call to a driver takes with no driver
-# behind it. So a smaller region cannot win its trial, and a small model need not wait for a device to open.
+# On one core the engine did this many in 63 µs, where the Python around a call to NNAPI's stand-in alone took 184. So a
+# smaller region cannot win its trial, and a small model need not wait for a device to open.
 MIN_MULTIPLY_ADDS = 1_000_000
 
 

@@ -16,7 +16,7 @@ from pte.accel.mpsgraph.foundation import items, send_boxed
 from pte.accel.mpsgraph.objc import Message, Object, pool, send
 from pte.accel.mpsgraph.tensors import Operation, Origin, Part, Tensor
 from pte.core.errors import Error, InvalidArgument
-from pte.core.lazy import cached_property
+from pte.core.record import cached_property
 
 Result = TypeVar("Result")
 Kind = TypeVar("Kind", bound=Part)

@@ -12,7 +12,7 @@ from pte.accel.mpsgraph.foundation import numbers, send_boxed
 from pte.accel.mpsgraph.metal import Buffer, MetalDevice
 from pte.accel.mpsgraph.objc import Object, pool, send
 from pte.core.dtypes import Array
-from pte.core.lazy import cached_property
+from pte.core.record import cached_property
 
 
 class GraphType(Object):

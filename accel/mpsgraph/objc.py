@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 from pte.accel.delegation.forking import is_forked, require_unforked
 from pte.accel.delegation.libraries import absence, library_path
 from pte.core.errors import InvalidArgument, InvalidState, NotSupported
-from pte.core.lazy import cached_property
-from pte.core.record import record
+from pte.core.record import cached_property, record
 
 Self = TypeVar("Self", bound="Object")
 

@@ -1,5 +1,7 @@
 """The optional native engine: whether it is here, its instruction sets, and how many threads it should use."""
 
+from __future__ import annotations
+
 import importlib
 import os
 from functools import cache

@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False
+# cython: language_level=3, boundscheck=False, wraparound=False, binding=False
 """The binding to the C engine. It checks nothing, since a plan's steps are trusted.
 
 It takes addresses, since Python 3.10's stable ABI has no buffer protocol.
@@ -97,7 +97,7 @@ cdef class StepLoop:
         if self.state.threads > 1:
             pte_release_pool()
 
-    def run(self, int64_t start, int64_t end):
+    def run(self, int64_t start, int64_t end, /):
         """None if it came to `end`. Else why it did not: (status, position, host call, bad index, index limit)."""
         cdef int status
         # A fork may have come between a poll and the end of its run.

@@ -9,7 +9,7 @@ from pte.format.records import Allocation, TensorRecord
 from pte.graph.buffers import Buffer
 from pte.graph.ir import Value, leaves
 from pte.graph.resolved import ResolvedMethod
-from pte.memory.alignment import ALIGNMENT, FILE_ALIGNMENT, with_slack
+from pte.memory.buffers import ALIGNMENT, FILE_ALIGNMENT, with_slack
 from pte.memory.planner import Lifetime, plan
 from pte.plan.plan import Arena
 

@@ -1,5 +1,7 @@
 """The limits on a call, and the means of stopping one."""
 
+from __future__ import annotations
+
 import time
 from array import array
 from numbers import Integral, Real
@@ -31,7 +33,7 @@ class MemoryBudget:
             )
         self._charges[owner] = size
 
-    def copy(self) -> "MemoryBudget":
+    def copy(self) -> MemoryBudget:
         """For memory that is soon given back."""
         copy = MemoryBudget(self.max_memory)
         copy._charges = self._charges.copy()

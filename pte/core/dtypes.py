@@ -1,14 +1,15 @@
 """Element types as NumPy holds them, with those that NumPy lacks widened for computing."""
 
+from __future__ import annotations
+
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pte.core.errors import NotSupported
 from pte.core.scalar_type import ScalarType
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 
 # Kernels see bfloat16 as float32 and complex32 as complex64. The mark in the dtype's metadata lets them

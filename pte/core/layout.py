@@ -1,5 +1,7 @@
 """Sizes, strides and dim orders. Strides count elements; a dim order lists axes from outermost to innermost."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Sequence
 from typing import Any

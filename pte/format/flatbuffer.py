@@ -22,8 +22,8 @@ from itertools import islice, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from pte.core.errors import Error, InvalidProgram
-from pte.core.lazy import cached_property
 from pte.core.limits import require_within
+from pte.core.record import cached_property
 
 _unsigned = struct.Struct("<I").unpack_from
 _signed = struct.Struct("<i").unpack_from

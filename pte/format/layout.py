@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pte.core.errors import InvalidProgram
-from pte.core.lazy import cached_property
 from pte.core.limits import MAX_ELEMENTS, MAX_EMPTY_EXTENT, MAX_RANK
+from pte.core.record import cached_property
 from pte.core.scalar_type import ScalarType
 
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pte.core.cleanup import Closable
 from pte.core.errors import AccessFailed, InvalidArgument, InvalidState, InvalidType, MemoryAllocationFailed
 from pte.core.forks import mend_after_fork
-from pte.format.header import HEAD_SIZE, byte_view
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -46,6 +45,8 @@ class DataLoader(Closable):
 
     def head(self) -> bytes:
         """The bytes that say what kind of file this is."""
+        from pte.format.header import HEAD_SIZE
+
         return bytes(self.load(0, min(self.size, HEAD_SIZE)))
 
     def release(self, offset: int, size: int) -> None:
@@ -67,7 +68,7 @@ class BufferDataLoader(DataLoader):
     """Bytes that are already in memory. They are not copied, and must not change while they are in use."""
 
     def __init__(self, data: Buffer, name: str = "the buffer") -> None:
-        self._view = byte_view(data)
+        self._view = memoryview(data).toreadonly() if type(data) is mmap.mmap else _byte_view(data)
         super().__init__(name, len(self._view))
 
     def close(self) -> None:
@@ -169,6 +170,13 @@ def as_loader(source: Source) -> DataLoader:
         return BufferDataLoader(source)
     except InvalidType as error:
         raise InvalidType(f"expected a path, bytes or a data loader, got {type(source).__name__}") from error
+
+
+def _byte_view(data: Buffer) -> memoryview:
+    """A mapped file whose plans are cached never needs the header's module."""
+    from pte.format.header import byte_view
+
+    return byte_view(data)
 
 
 def _open_regular_file(path: Path) -> tuple[str, io.FileIO, os.stat_result]:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from pte.core.errors import Error, NotFound, NotSupported
-from pte.core.lazy import cached_property
-from pte.core.record import record
+from pte.core.record import cached_property, record
 from pte.format.containers import mutated_inputs, parse_spec
 from pte.format.data_map import NamedDataMap, merge_data_maps
 from pte.format.program import ProgramFile
@@ -17,7 +16,7 @@ from pte.graph.constant import Constant
 from pte.graph.storage import State, constant_of, find_state, require_external_data, with_external_data
 from pte.graph.vocabulary import VIEW
 from pte.kernels.operator import Operator
-from pte.memory.alignment import aligned
+from pte.memory.buffers import aligned
 from pte.plan.interface import SHARED_ARENA, MethodInterface, ScalarInput, StateTensor, TensorBounds, TensorInput
 
 

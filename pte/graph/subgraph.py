@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pte.core.dtypes import Array, cast, numpy_dtype
-from pte.core.lazy import cached_property
-from pte.core.record import record
+from pte.core.record import cached_property, record
 from pte.graph.ir import Node, Value, mapped
 from pte.kernels.allowance import require_bytes
 from pte.kernels.invoke import invoke

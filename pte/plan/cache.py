@@ -25,10 +25,15 @@ _NAME_DIGITS = 32
 
 
 class CacheSlot:
-    """The place in a folder for these files' plans. `options` is all else that the plans depend on."""
+    """The place in a folder for these files' plans. `options` is all else that the plans depend on.
 
-    def __init__(self, folder: str, loaders: Sequence[DataLoader], options: object, engine: str) -> None:
-        self._folder, self._loaders = folder, loaders
+    `check` is called before the files are hashed, so that a large one that is no program is refused at once.
+    """
+
+    def __init__(
+        self, folder: str, loaders: Sequence[DataLoader], options: object, engine: str, check: Callable[[], None]
+    ) -> None:
+        self._folder, self._loaders, self._check = folder, loaders, check
         self._stamps = fingerprint.stamps_of(loaders)
         content, build = self._digests()
         self._content = content
@@ -63,6 +68,7 @@ class CacheSlot:
         """Of the files and of this build."""
         paths = [loader.path for loader in self._loaders]
         if None in paths:
+            self._check()
             return fingerprint.content_digest(self._loaders), fingerprint.build_digest()
         key, build_stamp = repr(paths).encode(), fingerprint.build_stamp()
         note = os.path.join(self._folder, f"{zlib.crc32(key):08x}.source")
@@ -70,6 +76,7 @@ class CacheSlot:
         old_stamps, old_content, old_build_stamp, build = found[1] if found else (None, "", None, "")
         content = old_content
         if self._stamps is None or self._stamps != old_stamps:
+            self._check()
             if self._stamps and not fingerprint.will_show_a_write(self._stamps):
                 self._stamps = None
             content = fingerprint.content_digest(self._loaders)

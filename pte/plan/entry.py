@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Iterable
 from typing import TypeAlias
 
 from pte.core.record import record
-from pte.memory.alignment import aligned, with_slack
+from pte.memory.buffers import aligned, prefer_huge_pages, with_slack
 from pte.plan.plan import Plan
 
 # A weight's offset and size, and whether it was computed and not just copied from the file.
@@ -19,13 +20,15 @@ class Entry:
 
     def __init__(
         self,
-        data: memoryview,
+        pages: mmap.mmap,
         method_names: tuple[str, ...],
         sharing: tuple[str, ...],
         stateful: tuple[str, ...],
         methods: Methods,
+        packed_end: int,
     ) -> None:
-        self.data, self.methods = data, methods
+        prefer_huge_pages(pages, packed_end)
+        self.data, self.methods = memoryview(pages), methods
         self.method_names, self.sharing, self.stateful = method_names, sharing, stateful
         self.in_use: set[Span] = set()
 

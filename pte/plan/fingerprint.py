@@ -6,6 +6,7 @@ import os
 import sys
 import time
 import zlib
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
@@ -59,8 +60,8 @@ def content_digest(loaders: Sequence[DataLoader]) -> str:
 
 def build_stamp() -> int:
     """A version number would not do, since a clone changes without one."""
-    files = ((entry.path, (status := entry.stat()).st_size, status.st_ctime_ns) for entry in _source_files())
-    return zlib.crc32(repr(list(files)).encode())
+    times = array("q", [entry.stat().st_ctime_ns for entry in _source_files()])
+    return zlib.crc32(times, zlib.crc32(repr([__file__, sys.modules["pte"].__version__]).encode()))
 
 
 def build_digest() -> str:

@@ -4,6 +4,8 @@ The index is a pickle that may name only a plan's own records. NumPy has importe
 C, so reading a model's plans takes a fraction of a millisecond.
 """
 
+from __future__ import annotations
+
 import io
 import mmap
 import os
@@ -15,6 +17,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from pte.core.scalar_type import ScalarType
+from pte.memory.buffers import HUGE_PAGE_BYTES
 
 # The checksum, and after it what it covers: the magic, where the key starts, and the key's length.
 _CHECKSUM, _HEADER = struct.Struct("<I"), struct.Struct("<8sQQ36x")
@@ -23,19 +26,19 @@ HEADER_SIZE = _CHECKSUM.size + _HEADER.size
 _RECORD_MODULES = ("pte.plan.plan", "pte.plan.interface", "pte.plan.host_calls")
 
 
-def unseal(path: str, key: bytes) -> tuple[memoryview, Any] | None:
+def unseal(path: str, key: bytes) -> tuple[mmap.mmap, Any] | None:
     """The mapped file and its index. None if it is absent, cut or damaged, or was written with another key."""
     try:
         # Opening a pipe would otherwise wait for its writer.
         with open(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb", buffering=0) as file:
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            data = memoryview(pages := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         header = data[_CHECKSUM.size : HEADER_SIZE]
         magic, start, length = _HEADER.unpack(header)
         if magic != _MAGIC or data[start : start + length] != key:
             return None
         if _CHECKSUM.unpack_from(data)[0] != zlib.crc32(data[start:], zlib.crc32(header)):
             return None
-        return data, _Unpickler(io.BytesIO(data[start + length :])).load()
+        return pages, _Unpickler(io.BytesIO(data[start + length :])).load()
     except (OSError, ValueError, OverflowError, struct.error, pickle.UnpicklingError):
         return None
 
@@ -47,7 +50,7 @@ def seal(path: str, key: bytes, write: Callable[[BinaryIO], Any], durable: bool 
     """
     draft = f"{path}.{os.urandom(8).hex()}.draft"
     try:
-        with open(draft, "xb") as file:
+        with open(draft, "xb", buffering=HUGE_PAGE_BYTES) as file:
             file.write(bytes(HEADER_SIZE))
             index = io.BytesIO()
             _Pickler(index, protocol=4).dump(write(file))

@@ -1,6 +1,10 @@
 """What a plan is compiled for. It depends on nothing else, so one machine can compile for another."""
 
+from __future__ import annotations
+
 from pte.core.record import record
+
+DELEGATES = ("mpsgraph", "nnapi")
 
 
 @record(frozen=True)

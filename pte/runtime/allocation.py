@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from pte.core.call_limits import CallLimits
 from pte.core.errors import Error, InvalidArgument, MemoryAllocationFailed
-from pte.memory.alignment import FILE_ALIGNMENT, aligned_part, take_aligned, with_slack
-from pte.memory.buffers import address_of, anonymous
+from pte.memory.buffers import FILE_ALIGNMENT, address_of, aligned_part, anonymous, with_slack
 from pte.plan.interface import SHARED_ARENA
 from pte.plan.plan import Arena
 from pte.runtime.executable import Executable, Memory, PreparedMethod
@@ -96,6 +95,8 @@ def _take(
 ) -> memoryview:
     if allocator is None:
         return anonymous(size)
+    from pte.memory.allocators import take_aligned
+
     try:
         if alignment:
             return allocator.allocate(size, alignment, purpose=purpose)

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pte.core.dtypes import Array, encode, is_widened, numpy_dtype, scalar_type_of, storage_dtype
 from pte.core.errors import Error, InvalidArgument
-from pte.plan.interface import TensorBounds
+from pte.plan.interface import ScalarInput, TensorBounds, TensorInput
+
+
+def check_for(given: TensorInput | ScalarInput, label: str) -> Callable[[Any], Array | None]:
+    if isinstance(given, TensorInput):
+        return TensorSpec(label, given.bounds).stored
+    return partial(_require_traced, given.traced, label)
 
 
 class TensorSpec:
@@ -86,7 +94,7 @@ class TensorSpec:
         return InvalidArgument(f"{self.label} must be {self._wanted}, got {array.dtype.name} {list(array.shape)}{more}")
 
 
-def require_traced(value: Any, traced: Any, label: str) -> None:
+def _require_traced(traced: Any, label: str, value: Any) -> None:
     """For an input that is not a tensor."""
     value = unwrapped(value)
     if isinstance(value, np.generic):

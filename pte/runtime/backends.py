@@ -1,12 +1,13 @@
 """Which backends this machine has, and which of them a `backend=` option selects."""
 
+from __future__ import annotations
+
 from numbers import Integral
 
-from pte.accel.delegation.libraries import DELEGATES, absence, is_expected
 from pte.core.errors import InvalidArgument, NotSupported
 from pte.core.record import record
 from pte.kernels import native
-from pte.plan.targets import CompileOptions, Tiles
+from pte.plan.targets import DELEGATES, CompileOptions, Tiles
 
 _NAMES = ("auto", "reference", "native", *DELEGATES)
 
@@ -28,6 +29,8 @@ def available_backends() -> list[str]:
 
 def unavailability(delegate: str) -> str | None:
     """Why a delegate cannot be named. Where its library is present, this runs its self-test."""
+    from pte.accel.delegation.libraries import absence
+
     if missing := absence(delegate):
         return missing
     from pte.accel.delegation.trust import distrust
@@ -47,7 +50,11 @@ def choose_backends(name: str, threads: int | None, low_memory: bool, try_delega
     reason = unavailability(name) if name in DELEGATES else status.reason if name == "native" else None
     if reason:
         raise NotSupported(f"the {name} backend is not available: {reason}")
-    delegates = tuple(filter(is_expected, DELEGATES if name == "auto" and try_delegates else {name} & {*DELEGATES}))
+    delegates: tuple[str, ...] = (name,) if name in DELEGATES else ()
+    if name == "auto" and try_delegates:
+        from pte.accel.delegation.libraries import is_expected
+
+        delegates = tuple(filter(is_expected, DELEGATES))
     if not status.available:
         no_engine = f"there is no native engine: {status.reason}"
         return Backends(CompileOptions(None, False, no_engine, delegates, name in DELEGATES))

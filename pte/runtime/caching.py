@@ -46,4 +46,10 @@ def slot_for(catalog: Catalog) -> CacheSlot:
     assert options is not None
     custom = sorted((name, operator.writes) for name, operator in catalog.custom.items())
     engine = "".join(native.engine().declarations()) if options.tiles else ""
-    return CacheSlot(catalog.options.cache, list(loaders), (options.tiles, options.low_memory, custom, entries), engine)
+    return CacheSlot(
+        catalog.options.cache,
+        list(loaders),
+        (options.tiles, options.low_memory, custom, entries),
+        engine,
+        catalog.require_program,
+    )

@@ -1,5 +1,7 @@
 """A module's way of calling a method: arguments as they were exported, and outputs that the caller owns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,9 +33,10 @@ class Caller:
             else:
                 self.method.set_input(self.method.accept(value, index), index)
         try:
-            return [output.array.copy() for output in self._run()]
+            outputs = self._run()
         except Error as error:
             raise error.within(self.method.name) from error.__cause__
+        return [outputs[0].array.copy()] if len(outputs) == 1 else [output.array.copy() for output in outputs]
 
     def _any_call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         from pte.runtime.structured_call import structured_call

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pte.core.errors import InvalidState
 from pte.core.forks import mend_after_fork
-from pte.core.lazy import cached_property
-from pte.format.header import HeaderStatus, check_header
+from pte.core.record import cached_property
 from pte.format.loaders import DataLoader, Source, as_loader
 from pte.runtime.backends import Backends, choose_backends
 from pte.runtime.executable import PreparedMethod
@@ -42,9 +41,8 @@ class Catalog:
         self._methods: dict[str, PreparedMethod] = {}
         self._entry: Entry | None = None
         self._is_closed = False
-        # A file that is no program is refused before it is hashed.
-        if options.verification is not None or check_header(self.loader.head()) is not HeaderStatus.COMPATIBLE_VERSION:
-            self.file  # noqa: B018
+        if options.verification is not None or options.cache is None:
+            self.require_program()
         try_delegates = options.cache is None
         self.backends = backends or choose_backends(options.backend, options.threads, options.low_memory, try_delegates)
         self.data = self._data_map(options.data)
@@ -67,6 +65,9 @@ class Catalog:
         if self._entry is None:
             self.resolved.require_operators_and_weights()
         self.method_names = (self._entry or self.file).method_names
+
+    def require_program(self) -> None:
+        self.file.require_open()
 
     @cached_property
     def file(self) -> ProgramFile:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,8 @@ from pte.core.call_limits import CallLimits
 from pte.core.dtypes import Array
 from pte.core.errors import Error
 from pte.core.record import record
-from pte.plan.interface import MethodInterface, TensorInput
+from pte.plan.interface import MethodInterface, ScalarInput, TensorInput
 from pte.plan.plan import Arena
-from pte.runtime.arguments import TensorSpec, require_traced
 from pte.runtime.slot import TensorSlot
 
 if TYPE_CHECKING:
@@ -72,21 +71,25 @@ class Executable(ABC):
     ) -> None:
         self.interface, self.name, self.memory, self.limits = interface, interface.name, memory, memory.limits
         self.inputs, self.state = inputs, state
-        self.ready: list[TensorSlot | None] = [None] * len(inputs)
-        self._specs = [
-            TensorSpec(self.label(index), given.bounds) if isinstance(given, TensorInput) else None
-            for index, given in enumerate(interface.inputs)
+        self.ready = [
+            slot if _is_plain(given, slot) and slot and slot.static else None
+            for given, slot in zip(interface.inputs, inputs)
         ]
+        # A call whose inputs are all ready needs none, and so does not import them.
+        self._checks = None if all(self.ready) else self._input_checks()
+
+    def _input_checks(self) -> list[Callable[[Any], Array | None]]:
+        from pte.runtime.arguments import check_for
+
+        return [check_for(given, self.label(index)) for index, given in enumerate(self.interface.inputs)]
 
     def label(self, index: int) -> str:
         return f"{self.name}: input {index}"
 
     def accept(self, value: Any, index: int) -> Array | None:
         """Check a caller's value for an input. That of a tensor comes back as an array of its storage dtype."""
-        if spec := self._specs[index]:
-            return spec.stored(value)
-        require_traced(value, getattr(self.interface.inputs[index], "traced", None), self.label(index))
-        return None
+        self._checks = self._checks or self._input_checks()
+        return self._checks[index](value)
 
     def set_input(self, stored: Array | None, index: int) -> None:
         """With what `accept` gave."""
@@ -95,7 +98,7 @@ class Executable(ABC):
             # If this is cut short, the slot's shape may not be the one that the steps would use.
             self.ready[index] = None
             self._store_input(index, given, slot, stored)
-            if given.is_planned and not (given.is_written or slot.widened):
+            if _is_plain(given, slot):
                 self.ready[index] = slot
 
     def execute(self) -> Sequence[Any]:
@@ -125,6 +128,10 @@ class Executable(ABC):
 
     @abstractmethod
     def _store_input(self, index: int, given: TensorInput, slot: TensorSlot, stored: Array) -> None: ...
+
+
+def _is_plain(given: TensorInput | ScalarInput, slot: TensorSlot | None) -> bool:
+    return bool(isinstance(given, TensorInput) and given.is_planned and slot and not (given.is_written or slot.widened))
 
 
 def reset_state(methods: Iterable[Executable], is_zero: bool = False) -> None:

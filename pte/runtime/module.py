@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pte.core.call_limits import CallLimits, MemoryBudget
-from pte.core.cleanup import Closable
+from pte.core.cleanup import Closable, collector_paused
 from pte.core.errors import InvalidState
 from pte.memory.buffers import anonymous
 from pte.plan.interface import SHARED_ARENA
@@ -16,7 +16,6 @@ from pte.runtime.allocation import instantiate
 from pte.runtime.backends import require_positive
 from pte.runtime.caller import Caller
 from pte.runtime.catalog import Catalog
-from pte.runtime.collector import collector_paused
 from pte.runtime.executable import reset_state
 from pte.runtime.lanes import Dispatcher, Lane
 from pte.runtime.options import LoadOptions, observer_for, sendable

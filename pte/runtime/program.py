@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pte.core.call_limits import CallLimits, MemoryBudget
-from pte.core.cleanup import Closable, run_then
+from pte.core.cleanup import Closable, collector_paused, run_then
 from pte.core.errors import NotFound, require_instance
 from pte.core.forks import mend_after_fork
 from pte.format.data_map import NamedDataMap
@@ -19,7 +19,6 @@ from pte.graph.resolved import ResolvedMethod, ResolvedProgram
 from pte.memory import BufferMemoryAllocator, MemoryManager, MemoryRequirements
 from pte.runtime.allocation import instantiate, needs_interpreter, requirements
 from pte.runtime.backends import Backends, choose_backends
-from pte.runtime.collector import collector_paused
 from pte.runtime.custom import Kernels, custom_operators
 from pte.runtime.executable import PreparedMethod, reset_state
 from pte.runtime.meta import MethodMeta, item_at

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from pte.core.errors import AccessFailed, InvalidArgument, NotFound, NotSupported
-from pte.core.lazy import cached_property
+from pte.core.record import cached_property
 
 _TOKENIZER, _CONFIG, _TEMPLATE = "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"
 

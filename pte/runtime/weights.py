@@ -8,9 +8,8 @@ from pte.core.dtypes import storage_dtype
 from pte.core.errors import Error
 from pte.core.record import record
 from pte.graph.constant import Constant
-from pte.memory.alignment import aligned, take_aligned, with_slack
-from pte.memory.allocators import BufferMemoryAllocator
-from pte.memory.buffers import address_of, anonymous, trim_heap
+from pte.memory.allocators import BufferMemoryAllocator, take_aligned
+from pte.memory.buffers import address_of, aligned, anonymous, trim_heap, with_slack
 
 _WORTH_TRIMMING = 1 << 18
 
@@ -73,16 +72,16 @@ class StoredWeights:
     constants: Sequence[Constant]
 
     def size(self) -> int:
-        return _bytes_for(self.constants)
+        return bytes_for(self.constants)
 
     def unplaced_size(self) -> int:
-        return _bytes_for(filter(self.store.lacks, self.constants))
+        return bytes_for(filter(self.store.lacks, self.constants))
 
     def place(self) -> list[memoryview]:
         return self.store.place(self.constants)
 
 
-def _bytes_for(constants: Iterable[Constant]) -> int:
+def bytes_for(constants: Iterable[Constant]) -> int:
     """What an allocator of any alignment needs to hold the constants that are not used as the file has them."""
     return with_slack(sum(aligned(constant.nbytes) for constant in set(constants) if constant.extent is None))
 
