@@ -19,6 +19,7 @@ import footprint
 import language
 import latency
 import peak
+import sharing
 import starting
 from bench import Bench
 from catalog import FOLDER, FORMS
@@ -33,6 +34,8 @@ SECTIONS = {
     "call": latency.call,
     "product": peak.product,
     "start": starting.start,
+    "cache": starting.cached_load,
+    "sharing": sharing.sharing,
     "loading": starting.loading,
     "check": starting.check,
     "memory": footprint.memory,

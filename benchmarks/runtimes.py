@@ -3,9 +3,9 @@
 The imports are inside the classes, so that a process holds one runtime and one thread pool.
 """
 
+import os
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +31,15 @@ class Pte(Runtime):
         return partial(self.model, *inputs)
 
 
+class PteCached(Pte):
+    def load(self, path):
+        self.model = self._load(path, cache=cache_beside(path))
+
+
+def cache_beside(path):
+    return os.path.join(os.path.dirname(path), "plans")
+
+
 class PteLowMemory(Pte):
     def load(self, path):
         self.model = self._load(path, low_memory=True)
@@ -49,6 +58,8 @@ class PteWithoutEngine(Pte):
 
 class ExecuTorch(Runtime):
     def __init__(self, threads):
+        from pathlib import Path
+
         import torch
         from executorch.extension.pybindings import portable_lib
 
@@ -69,6 +80,25 @@ class ExecuTorch(Runtime):
 
     def bind(self, inputs):
         return partial(self.model.forward, [self._tensor(array) for array in inputs])
+
+
+class ExecuTorchWithoutTorch(Runtime):
+    """As it starts soonest, from version 1.6. It then lacks the language models' operators."""
+
+    def __init__(self, threads):
+        os.environ["EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT"] = "executorch"
+        from executorch.extension.pybindings import portable_lib
+
+        if "torch" in sys.modules:
+            raise RuntimeError("this ExecuTorch has imported PyTorch")
+        portable_lib._unsafe_reset_threadpool(threads)
+        self._load = portable_lib._load_for_executorch
+
+    def load(self, path):
+        self.model = self._load(str(path))
+
+    def bind(self, inputs):
+        return partial(self.model.forward, list(inputs))
 
 
 class OnnxRuntime(Runtime):

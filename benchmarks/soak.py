@@ -63,10 +63,11 @@ def load_and_close(count, backend):
 
 
 def eight_threads(seconds):
-    """Half share one module, and half load and close their own. Every answer is checked."""
+    """Half share one module, and half load and close their own. All share a third, and its clones."""
     from tests.kernels.native.test_pool import Layer
 
     shared, case, end = Layer(3), read_case("cnn-xnnpack"), time.monotonic() + seconds
+    side_by_side = pte.load(case.path, threads=2, concurrency=3)
 
     def keep_calling(number):
         rounds = 0
@@ -74,12 +75,13 @@ def eight_threads(seconds):
             rounds += 1
             layer = shared if number % 2 else Layer(1 + number // 2)
             layer.check(calls=20)
-            with pte.load(case.path, threads=2) as model:
+            case.run(side_by_side)
+            with side_by_side.clone() if rounds % 2 else pte.load(case.path, threads=2) as model:
                 case.run(model)
         return rounds
 
     with ThreadPoolExecutor(8) as pool:
-        calls = sum(pool.map(keep_calling, range(8))) * (20 + len(case.calls))
+        calls = sum(pool.map(keep_calling, range(8))) * (20 + 2 * len(case.calls))
     print(f"eight threads: {calls:,} right answers in {seconds} s")
     return calls > 0
 

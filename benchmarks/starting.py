@@ -12,11 +12,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from bench import Contestant, Entry
-from catalog import PROBES, ROOT, case_path
+from catalog import LANGUAGE_MODEL, PROBES, ROOT, case_path
 from checkout import read_case
-from latency import OURS
-from report import Table, at_least, pick, ratio, time_cells
-from runtimes import OnnxRuntime, Pte
+from report import Table, ratio, time_cells
+from runtimes import ExecuTorchWithoutTorch, OnnxRuntime, Pte, PteCached, cache_beside
 from timing import timed
 from worker import Failed, thread_limits
 
@@ -49,37 +48,65 @@ def _after_warming(function):
 
 
 def _first_result(contestant, path, threads):
+    """The seconds that it adds to Python with NumPy, and its peak of memory."""
     if not path.exists():
         raise Failed
     case = read_case(case_path(path))
-    ((pixels,), (expected,)) = case.calls[0].inputs, case.calls[0].outputs
+    inputs, expected = case.calls[0].inputs, case.calls[0].outputs[0]
     with TemporaryDirectory() as folder:
-        np.save(input_path := Path(folder, "input.npy"), pixels)
+        input_paths = [Path(folder, f"{index}.npy") for index in range(len(inputs))]
+        for input_path, array in zip(input_paths, inputs):
+            np.save(input_path, array)
         script = Path(__file__).with_name("first_result.py")
-        seconds, line, _ = _first_line([script, contestant.runtime.__name__, path, str(threads), input_path], threads)
-    output = np.frombuffer(bytes.fromhex(line), expected.dtype).reshape(expected.shape)
+        line = _first_line([script, contestant.runtime.__name__, path, str(threads), *input_paths], threads)[1]
+    seconds, peak, digits = line.split()
+    output = np.frombuffer(bytes.fromhex(digits), expected.dtype).reshape(expected.shape)
     if not np.allclose(output, expected, case.rtol, case.atol):
         print(f"{contestant.name} does not match the case of {path.name}", file=sys.stderr)
         raise Failed
-    return seconds
+    return float(seconds), int(peak)
 
 
 def start(bench):
-    ours, peer = OURS[:2], Contestant("ONNX Runtime", OnnxRuntime, "onnx")
-    rows = []
-    for model, threads in bench.each(["mobilenet_v2"]):
+    contestants = [
+        Contestant("pte, cached", PteCached, "xnnpack"),
+        Contestant("pte", Pte, "xnnpack"),
+        Contestant("ExecuTorch", ExecuTorchWithoutTorch, "xnnpack"),
+        Contestant("ONNX Runtime", OnnxRuntime, "onnx"),
+    ]
+    times, peaks = [], []
+    for model, threads in bench.each(["keyword", "mobilenet_v2", "resnet50", "minilm"]):
         turns = {
             each.name: _after_warming(partial(_first_result, each, bench.file(model, each.form), threads))
-            for each in [*ours, peer]
+            for each in contestants
         }
-        seconds = bench.alternate(f"{model} in a new process, threads={threads}", turns)
-        speed = ratio(seconds[peer.name], pick(max, seconds, ours))
-        cells = {**time_cells(seconds), "Speed over ONNX Runtime": speed, "Target 1.0": at_least(speed, 1)}
-        rows.append({"Model": model, "Threads": threads, **cells})
-    note = (
-        "Starting Python, the imports, the load and one call, for pte's slower form. The files are in the page cache."
-    )
-    yield Table("A new process to its first result", note, rows)
+        results = bench.alternate(f"{model} in a new process, threads={threads}", turns)
+        seconds, peak = ({name: each and [pair[i] for pair in each] for name, each in results.items()} for i in (0, 1))
+        ratios = {
+            "Cached, over ExecuTorch's time": ratio(seconds["pte, cached"], seconds["ExecuTorch"]),
+            "Not cached, over ONNX Runtime's": ratio(seconds["pte"], seconds["ONNX Runtime"]),
+        }
+        times.append({"Model": model, "Threads": threads, **time_cells(seconds), **ratios})
+        megabytes = {f"{name} (MB)": each and median(each) / 1e6 for name, each in peak.items()}
+        peaks.append({"Model": model, "Threads": threads, **megabytes})
+    note = "What the imports, the load and one call add to Python with NumPy. The files are in the page cache."
+    yield Table("A new process to its first result", note, times)
+    yield Table("That process's peak of resident memory", "Python and NumPy are included.", peaks)
+
+
+def cached_load(bench):
+    rows = []
+    script = "import sys, time, pte; load, start = pte.load, time.perf_counter(); "
+    script += "load(sys.argv[1], cache=sys.argv[2] or None); print(time.perf_counter() - start)"
+    if LANGUAGE_MODEL in bench.models:
+        path = bench.file(LANGUAGE_MODEL, "int4")
+        turns = {
+            name: _after_warming(lambda cache=cache: float(_first_line(["-c", script, path, cache])[1]))
+            for name, cache in (("Not cached", ""), ("Cached", cache_beside(path)))
+        }
+        seconds = bench.alternate(f"loading {path.name}", turns)
+        rows.append({"Model": "smollm2 int4", **time_cells(seconds), "Ratio": ratio(*seconds.values())})
+    yield Table("Loading a language model", "`pte.load` in a new process.", rows)
 
 
 def time_loads(runtime, path):

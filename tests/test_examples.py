@@ -2,10 +2,12 @@
 
 import runpy
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 
 import pte
 
@@ -43,3 +45,11 @@ def test_classify_digits_draws_the_image_and_reads_it(run, arguments, digit):
 
 def test_fixed_memory_gives_pytorchs_answers(run, samples):
     assert run("fixed_memory.py")[-1].endswith(str(samples["probabilities"].argmax(1).tolist()))
+
+
+def test_the_service_answers_requests_from_several_threads(samples):
+    app = runpy.run_path(str(EXAMPLES / "serve_digits.py"))["app"]
+    with TestClient(app) as client, ThreadPoolExecutor(4) as pool:
+        replies = pool.map(lambda image: client.post("/digit", json={"pixels": image[0].tolist()}), samples["images"])
+        assert [reply.json()["digit"] for reply in replies] == samples["probabilities"].argmax(1).tolist()
+        assert client.post("/digit", json={"pixels": [[0.0] * 8] * 7}).status_code == 422

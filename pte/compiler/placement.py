@@ -9,7 +9,7 @@ from pte.format.records import Allocation, TensorRecord
 from pte.graph.buffers import Buffer
 from pte.graph.ir import Value, leaves
 from pte.graph.resolved import ResolvedMethod
-from pte.memory.buffers import ALIGNMENT, FILE_ALIGNMENT, with_slack
+from pte.memory.buffers import ALIGNMENT, FILE_ALIGNMENT
 from pte.memory.planner import Lifetime, plan
 from pte.plan.plan import Arena
 
@@ -55,14 +55,17 @@ def place(schedule: Schedule, method: ResolvedMethod) -> Placement:
 
 
 def _without(gaps: Sequence[range], file_size: int) -> Arena:
-    """Whole cache lines are taken out, so that what follows a gap keeps its alignment."""
+    """Whole cache lines are taken out, so that what follows a gap keeps its alignment.
+
+    One is put back as room to align the start, and so that arenas which lie one after another stay aligned.
+    """
     pieces, start, closed = [], 0, 0
     for gap in gaps:
         if len(gap) >= _LEAST_GAP:
             pieces.append((start, start - closed, gap.start - start))
             start, closed = gap.stop, closed + len(gap) // ALIGNMENT * ALIGNMENT
     pieces.append((start, start - closed, file_size - start))
-    return Arena(file_size, with_slack(file_size - closed) if closed else file_size, tuple(pieces))
+    return Arena(file_size, file_size - closed + ALIGNMENT if closed else file_size, tuple(pieces))
 
 
 def _live_spans(schedule: Schedule) -> dict[Buffer, list[int]]:

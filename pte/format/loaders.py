@@ -26,10 +26,6 @@ Source: TypeAlias = "Path | Buffer | DataLoader"
 class DataLoader(Closable):
     """Hands out ranges of bytes. `name` is what messages call it. A subclass defines `_read`."""
 
-    # For a file: where it is, and how it stood when it was opened.
-    path: str | None = None
-    status: os.stat_result | None = None
-
     def __init__(self, name: str, size: int) -> None:
         self.name = name
         self.size = size
@@ -86,18 +82,18 @@ class MmapDataLoader(BufferDataLoader):
     """A file mapped read-only: the system reads each page when it is first touched."""
 
     def __init__(self, path: Path) -> None:
-        name, file, self.status = _open_regular_file(path)
-        size = self.status.st_size
+        name, file, self._status = _open_regular_file(path)
+        size = self._status.st_size
         with file:
             try:
                 self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else None
             except (OSError, ValueError, OverflowError) as error:
                 raise AccessFailed(f"cannot map {name}: {error}; try FileDataLoader") from error
         super().__init__(b"" if self._mapping is None else self._mapping, name)
-        self.path = os.path.abspath(name)
+        self._path = os.path.abspath(name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path,)
+        return type(self), (self._path,)
 
     def release(self, offset: int, size: int) -> None:
         # Only whole pages: a neighbour may be using the two at the ends.
@@ -118,18 +114,18 @@ class FileDataLoader(DataLoader):
     """A file that is read on demand, each range into memory of its own."""
 
     def __init__(self, path: Path) -> None:
-        name, self._file, self.status = _open_regular_file(path)
-        super().__init__(name, self.status.st_size)
+        name, self._file, self._status = _open_regular_file(path)
+        super().__init__(name, self._status.st_size)
         self._lock = RLock()
         weakref.finalize(self, self._file.close)
-        self.path = os.path.abspath(name)
+        self._path = os.path.abspath(name)
         mend_after_fork(self)
 
     def after_fork(self) -> None:
         self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path,)
+        return type(self), (self._path,)
 
     def close(self) -> None:
         with self._lock:
@@ -158,6 +154,11 @@ class FileDataLoader(DataLoader):
             return os.preadv(self._file.fileno(), [view], offset)
         self._file.seek(offset)
         return self._file.readinto(view)
+
+
+def file_of(loader: DataLoader) -> tuple[str, os.stat_result] | None:
+    """The file whose bytes a loader gives, and its status when it was opened. A subclass may give other bytes."""
+    return (loader._path, loader._status) if type(loader) is MmapDataLoader or type(loader) is FileDataLoader else None
 
 
 def as_loader(source: Source) -> DataLoader:

@@ -11,15 +11,13 @@ import sys
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from pte.core.errors import AccessFailed
+from pte.format.loaders import DataLoader, file_of
 from pte.plan import fingerprint
 from pte.plan.entry import Entry
 from pte.plan.sealed import remove_all, seal, unseal
-
-if TYPE_CHECKING:
-    from pte.format.loaders import DataLoader
 
 _NAME_DIGITS = 32
 
@@ -66,7 +64,7 @@ class CacheSlot:
 
     def _digests(self) -> tuple[str, str]:
         """Of the files and of this build."""
-        paths = [loader.path for loader in self._loaders]
+        paths = [file and file[0] for file in map(file_of, self._loaders)]
         if None in paths:
             self._check()
             return fingerprint.content_digest(self._loaders), fingerprint.build_digest()

@@ -9,10 +9,9 @@ import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-if TYPE_CHECKING:
-    from pte.format.loaders import DataLoader
+from pte.format.loaders import DataLoader, file_of
 
 Stamp: TypeAlias = tuple[int, ...]
 
@@ -25,15 +24,15 @@ _TICK_NANOSECONDS, _COARSE_TICK_NANOSECONDS = 20_000_000, 2_000_000_000
 
 def stamps_of(loaders: Sequence[DataLoader]) -> tuple[Stamp, ...] | None:
     """The files' sizes, inodes and times. None unless each is a file that is still as it was when it was opened."""
-    stamps = []
-    for loader in loaders:
-        try:
-            if not (loader.path and loader.status) or _stamp(os.stat(loader.path)) != _stamp(loader.status):
-                return None
-        except OSError:
-            return None
-        stamps.append(_stamp(loader.status))
-    return tuple(stamps)
+    files = [file for file in map(file_of, loaders) if file]
+    # Windows gives the time of creation in place of that of the last change.
+    if len(files) < len(loaders) or os.name == "nt":
+        return None
+    stamps = tuple(_stamp(status) for _, status in files)
+    try:
+        return stamps if stamps == tuple(_stamp(os.stat(path)) for path, _ in files) else None
+    except OSError:
+        return None
 
 
 def will_show_a_write(stamps: Sequence[Stamp]) -> bool:

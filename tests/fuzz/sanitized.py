@@ -10,6 +10,7 @@ import importlib.util
 import itertools
 import os
 import sys
+from functools import partialmethod
 
 import numpy as np
 
@@ -18,15 +19,16 @@ from pte.compiler import linking, placement
 from pte.memory.buffers import address_of
 from pte.memory.planner import Lifetime
 from pte.plan.code import HEADER_WORDS, JUMP
+from pte.plan.entry import MappedWeights
 from pte.runtime import allocation
 from pte.runtime.instance import Instance
 from pte.runtime.weights import StoredWeights
 
 ENGINE = os.environ.get("PTE_TEST_ENGINE")
 _GAP = 64
-_place_weights, _step_loop, _place = StoredWeights.place, Instance._step_loop, compiler.place
+_step_loop, _place = Instance._step_loop, compiler.place
 _plans_placed = itertools.count()
-# By plan, and then by the word at which a step begins: where it ends, its scratch, and its buffers.
+# Where each step ends, its scratch and its buffers: by the plan's code, which a cache keeps, and the step's first word.
 steps_of = {}
 
 
@@ -34,9 +36,9 @@ def _on_heap(size, misalignment=0):
     return np.zeros(misalignment + size, np.uint8)[misalignment:].data
 
 
-def _weights_on_heap(weights):
+def _weights_on_heap(weights, place):
     copies = []
-    for original in _place_weights(weights):
+    for original in place(weights):
         copy = _on_heap(len(original), address_of(original) % 8 if len(original) else 0)
         copy[:] = original
         copies.append(copy.toreadonly())
@@ -52,7 +54,7 @@ def _place_with_gaps(schedule, method):
 def _link_and_note_steps(method, schedule, places):
     linker = linking.Linker(method, schedule, places)
     compiled = linker.compiled()
-    steps_of[compiled.plan] = {
+    steps_of[compiled.plan.code] = {
         linker.position(step): (
             linker.end(step),
             step.scratch,
@@ -66,7 +68,7 @@ def _link_and_note_steps(method, schedule, places):
 
 def _guarded_step_loop(instance, backends):
     plan, registers, bases, temp = instance.plan, instance.registers, instance.bases, instance.memory.temp
-    run, steps, words = _step_loop(instance, backends), steps_of[plan], memoryview(plan.code).cast("q")
+    run, steps, words = _step_loop(instance, backends), steps_of[plan.code], memoryview(plan.code).cast("q")
     addresses, limits = list(registers[plan.registers :]), instance.limits
     everything = [*zip(addresses, map(len, bases)), (address_of(temp), len(temp))]
 
@@ -106,6 +108,8 @@ if ENGINE:
     sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
     _spec.loader.exec_module(sys.modules[_spec.name])
     _poison, _unpoison = (getattr(ctypes.CDLL(None), f"__asan_{name}_memory_region") for name in ("poison", "unpoison"))
-    allocation.anonymous, StoredWeights.place = _on_heap, _weights_on_heap
+    allocation.anonymous = _on_heap
+    for _kind in (StoredWeights, MappedWeights):
+        _kind.place = partialmethod(_weights_on_heap, _kind.place)
     compiler.place, compiler.link = _place_with_gaps, _link_and_note_steps
     Instance._step_loop = _guarded_step_loop

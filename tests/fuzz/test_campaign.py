@@ -80,7 +80,7 @@ def test_the_sanitizer_sees_a_buffer_that_is_one_element_short(short, monkeypatc
 
     def link_short(method, schedule, placement):
         compiled = link(method, schedule, placement)
-        steps = sanitized.steps_of[compiled.plan]
+        steps = sanitized.steps_of[compiled.plan.code]
         # The step of two inputs uses scratch, and the other has a weight.
         first, last = (position for position, (_, _, buffers) in steps.items() if buffers)
         if short == "scratch":

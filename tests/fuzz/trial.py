@@ -2,7 +2,9 @@
 
 import traceback
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -33,6 +35,7 @@ def attempt(files, seed):
     """The furthest that the file got. Anything but a refusal is raised.
 
     Each level of verification and each backend sees it, unless the reader refuses it before any backend could.
+    One file in seven goes through a cache.
     """
     first, second = ("reference", "native") if seed % 2 else ("native", "reference")
     with warnings.catch_warnings():
@@ -47,7 +50,8 @@ def _attempt(files, seed, backend, verification):
     program, *data = files
     options = {"backend": backend, "verification": verification, "threads": 3 if seed % 8 < 2 else 1}
     try:
-        model = pte.load(program, data=data, operators=OPERATORS, **options, **LIMITS)
+        with TemporaryDirectory() if seed % 7 == 0 else nullcontext() as cache:
+            model = pte.load(program, data=data, operators=OPERATORS, cache=cache, **options, **LIMITS)
     except pte.Error as error:
         return _refusal(error, READING if {"_read_method", "load", "file"} & _functions(error, skipped=2) else LOADING)
     with model:
