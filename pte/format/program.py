@@ -28,7 +28,7 @@ class ProgramFile:
     def __init__(self, loader: DataLoader, verification: ProgramVerification = ProgramVerification.MINIMAL) -> None:
         if not isinstance(verification, ProgramVerification):
             raise InvalidArgument(f"verification must be a ProgramVerification, got {verification!r}")
-        verify = verification is ProgramVerification.INTERNAL_CONSISTENCY
+        verify = self.is_verified = verification is ProgramVerification.INTERNAL_CONSISTENCY
         self.loader = loader
         self.bundle = BundledProgram(loader) if is_bundled(loader) else None
         program = self.bundle.program if self.bundle else loader

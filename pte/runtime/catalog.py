@@ -64,6 +64,9 @@ class Catalog:
             self._entry = entry_for(self)
         if self._entry is None:
             self.resolved.require_operators_and_weights()
+        if self.options.verification is not None and self.file.is_verified:
+            # Resolving a method reads its payloads.
+            list(self.resolved.usable_methods())
         self.method_names = (self._entry or self.file).method_names
 
     def require_program(self) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pte.core.call_limits import CallLimits, MemoryBudget
 from pte.core.cleanup import Closable, collector_paused
-from pte.core.errors import InvalidState
+from pte.core.errors import InvalidArgument, InvalidState
 from pte.memory.buffers import anonymous
 from pte.plan.interface import SHARED_ARENA
 from pte.runtime.allocation import instantiate
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from pte.runtime.tracing import EventTracer, TensorLog
 
 Result = TypeVar("Result")
+
+_MAX_CONCURRENCY = 1024
 
 
 def load(
@@ -111,6 +113,8 @@ class Module(Closable):
     def clone(self) -> Self:
         """A module with the same plans and weights, memory of its own, and a copy of the state."""
         twin = object.__new__(type(self))
+        # A subclass may have attributes of its own.
+        vars(twin).update(vars(self))
         with self._state_lock:
             self._require_open()
             twin._begin(self._catalog)
@@ -179,6 +183,8 @@ class Module(Closable):
     def _begin(self, catalog: Catalog) -> None:
         options = catalog.options
         require_positive("concurrency", options.concurrency)
+        if options.concurrency > _MAX_CONCURRENCY:
+            raise InvalidArgument(f"concurrency must be at most {_MAX_CONCURRENCY:,}, got {options.concurrency:,}")
         budget = MemoryBudget(options.max_memory)
         self._catalog, self._is_closed = catalog, False
         self._lanes = [

@@ -202,3 +202,13 @@ def test_an_absent_engine_is_refused_only_if_it_is_asked_for(no_engine):
     assert pte.available_backends() == ["reference"]
     with pytest.raises(pte.NotSupported, match="the test took it away"):
         load(doubling(name="encode"), backend="native")
+
+
+def test_another_methods_payload_is_read_when_it_is_used_or_the_whole_file_is_verified(backend):
+    damaged = MethodBuilder("damaged")
+    damaged.output(damaged.delegate("XnnpackBackend", bytes(100), out=damaged.tensor("float32", (1,))))
+    model = load(doubling(), damaged, backend=backend)
+    with pytest.raises(pte.InvalidProgram, match="damaged: XNNPACK payload"):
+        model.execute("damaged")
+    with pytest.raises(pte.InvalidProgram, match="damaged: XNNPACK payload"):
+        load(doubling(), damaged, backend=backend, verification=pte.ProgramVerification.INTERNAL_CONSISTENCY)

@@ -99,9 +99,9 @@ def test_each_lane_takes_memory_and_the_weights_are_counted_once(backend):
         pte.load(data, backend=backend, concurrency=3, max_memory=total - 1)
 
 
-@pytest.mark.parametrize("value", [0, -1, 1.5, None, True])
+@pytest.mark.parametrize("value", [0, -1, 1.5, None, True, 10**9])
 def test_a_senseless_concurrency_is_named(value):
-    with pytest.raises(pte.InvalidArgument, match="concurrency must be a positive integer"):
+    with pytest.raises(pte.InvalidArgument, match="concurrency must be (a positive integer|at most 1,024)"):
         load(doubling(), concurrency=value)
 
 
