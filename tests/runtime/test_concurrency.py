@@ -101,7 +101,7 @@ def test_each_lane_takes_memory_and_the_weights_are_counted_once(backend):
 
 @pytest.mark.parametrize("value", [0, -1, 1.5, None, True, 10**9])
 def test_a_senseless_concurrency_is_named(value):
-    with pytest.raises(pte.InvalidArgument, match="concurrency must be (a positive integer|at most 1,024)"):
+    with pytest.raises(pte.InvalidArgument, match=r"concurrency must be (a positive integer|at most 1,024)"):
         load(doubling(), concurrency=value)
 
 
