@@ -40,7 +40,7 @@ class Builder:
     ) -> None:
         """A rehearsal makes every decision, and encodes no step."""
         self.target, self.assignment = target, assignment
-        self.assembler = EngineAssembler(assignment, [])
+        self.assembler = EngineAssembler(assignment, target)
         self.node, self._results = nodes[0], nodes[0].outputs
         self._rehearsal = rehearsal
         self._nodes, self._outputs = nodes, outputs
@@ -128,9 +128,9 @@ class Builder:
         self._own.add(buffer)
         return View.dense(buffer, scalar_type, shape, order or range(len(shape)))
 
-    def emit(self, name: str, /, *, scratch: int = 0, failure: Failure | None = None, **fields: Any) -> None:
+    def emit(self, name: str, /, *, failure: Failure | None = None, **fields: Any) -> None:
         if not self._rehearsal:
-            self.assembler.emit(name, fields, scratch, failure)
+            self.assembler.emit(name, fields, failure)
 
     def copy(self, destination: View, source: View) -> View:
         """The two have one type and shape."""
@@ -138,8 +138,16 @@ class Builder:
         if itemsize > 8:
             raise Refusal(f"{destination.scalar_type} is not supported")
         out, into = destination.permuted(destination.order), source.permuted(destination.order)
-        strides = [out.strides, into.strides]
-        self.emit("copy", out=out, input=into, itemsize=itemsize, rank=out.rank, sizes=out.shape, strides=strides)
+        self.emit(
+            "copy",
+            out=out,
+            input=into,
+            itemsize=itemsize,
+            rank=out.rank,
+            sizes=out.shape,
+            out_strides=out.strides,
+            in_strides=into.strides,
+        )
         return destination
 
     def dense(self, view: View, order: Sequence[int] | None = None) -> View:

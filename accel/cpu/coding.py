@@ -1,10 +1,9 @@
 """Real numbers stored as floats or as bytes, and the step that turns one coding into another."""
 
 import math
-from typing import Any
 
 from pte.accel.cpu.builder import Builder, Deferred
-from pte.accel.cpu.target import enumeration
+from pte.accel.cpu.target import type_name
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
@@ -36,8 +35,8 @@ class Coding:
         return self.scalar_type is ScalarType.FLOAT32
 
     @property
-    def fields(self) -> list[Any]:
-        return [enumeration("type")[str(self.scalar_type)], self.scale, self.zero, self.low, self.high]
+    def type(self) -> str:
+        return type_name(self.scalar_type)
 
 
 FLOATS = Coding()
@@ -79,9 +78,9 @@ def recode(
         a=builder.dense(a.view, order),
         b=b and builder.dense(b.view, order),
         count=product(out.shape),
-        a_coding=a.coding.fields,
-        b_coding=(b or a).coding.fields,
-        out_coding=coding.fields,
+        a_coding=a.coding,
+        b_coding=(b or a).coding,
+        out_coding=coding,
         low=low,
         high=high,
     )

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from pte.accel.cpu.activation import activation_of
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.coding import FLOATS, Coding
-from pte.accel.cpu.target import enumeration
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
@@ -28,11 +26,6 @@ class Epilogue:
     @property
     def only_clamps(self) -> bool:
         return self.residual is None and self.activation == "identity"
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        activation = enumeration("function")[self.activation]
-        return {"residual": self.residual, "low": self.low, "high": self.high, "activation": activation}
 
 
 def absorb_epilogue(builder: Builder, order: Sequence[int] | None, activation: bool = True) -> Epilogue:

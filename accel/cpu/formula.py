@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.target import enumeration, limit
+from pte.accel.cpu.target import limit, type_name
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
@@ -42,30 +42,31 @@ def evaluate(builder: Builder, formula: Formula, compute: ScalarType, shape: Sha
     views = [view.expanded(shape) for view in sources]
     order = next((view.order for view in views if not view.repeats), tuple(range(len(shape))))
     out = builder.allocate(shape, scalar_type, order)
-    tensors = [view.permuted(order) for view in (out, *views)]
-    program: list[list[Any]] = []
+    first, *operands = (view.permuted(order) for view in (out, *views))
+    program: list[dict[str, Any]] = []
     _slot_of(formula, sources, program)
     builder.emit(
         "elementwise",
-        compute_type=type_code(compute),
-        operands=len(views),
-        data=tensors,
-        types=[type_code(view.scalar_type) for view in tensors],
+        compute_type=type_name(compute),
+        out=typed(first),
+        operand_count=len(operands),
+        operands=list(map(typed, operands)),
         rank=len(shape),
-        sizes=tensors[0].shape,
-        strides=[view.strides for view in tensors],
+        sizes=first.shape,
+        out_strides=first.strides,
+        operand_strides=[view.strides for view in operands],
         length=len(program),
         program=program,
     )
     return out
 
 
-def _slot_of(operand: View | Formula, sources: list[View], program: list[list[Any]]) -> int:
+def _slot_of(operand: View | Formula, sources: list[View], program: list[dict[str, Any]]) -> int:
     """Appends the instructions that give the operand. The views' slots come first, then each instruction's."""
     if isinstance(operand, View):
         return sources.index(operand)
     slots = [_slot_of(inner, sources, program) for inner in operand.operands]
-    program.append([enumeration("function")[operand.function], float(operand.alpha), float(operand.beta), *slots])
+    program.append({"function": operand.function, "alpha": operand.alpha, "beta": operand.beta, "slots": slots})
     return len(sources) + len(program) - 1
 
 
@@ -79,7 +80,6 @@ def converted(builder: Builder, view: View, scalar_type: ScalarType) -> View:
     return evaluate(builder, Formula("identity", (view,)), compute, view.shape, scalar_type)
 
 
-def type_code(scalar_type: ScalarType) -> int:
-    if str(scalar_type) not in enumeration("type"):
-        raise Refusal(f"{scalar_type} is not supported")
-    return enumeration("type")[str(scalar_type)]
+def typed(view: View) -> dict[str, Any]:
+    """The value for a field of `typed_input` or `typed_output`."""
+    return {"data": view, "type": type_name(view.scalar_type)}

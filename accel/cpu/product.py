@@ -5,7 +5,6 @@ from typing import Any
 
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import Epilogue
-from pte.accel.cpu.target import enumeration, limit
 from pte.accel.cpu.view import View
 from pte.core.record import record, replace
 from pte.graph.constant import Constant
@@ -14,7 +13,6 @@ from pte.graph.symbolic import Dim
 
 # Below this many channels, finding a tap costs more than multiplying it, and a padded copy of the input is cheaper.
 _FEW_CHANNELS = 8
-POINTER_BYTES = 8
 
 
 @record(frozen=True)
@@ -31,6 +29,7 @@ class Geometry:
 
     @property
     def fields(self) -> dict[str, Any]:
+        """The engine's `window`."""
         down, across = [Window(1), *self.windows][-2:]
         (in_height, in_width), (out_height, out_width) = ((1, *shape[2:])[-2:] for shape in (self.image, self.out))
         return {
@@ -39,8 +38,8 @@ class Geometry:
             "in_width": in_width,
             "out_height": out_height,
             "out_width": out_width,
-            "window_height": down.size,
-            "window_width": across.size,
+            "height": down.size,
+            "width": across.size,
             "stride_y": down.stride,
             "stride_x": across.stride,
             "pad_top": down.padding,
@@ -93,7 +92,6 @@ def emit_product(
     builder: Builder, out: View, left: Pixels, weights: PackedWeights, geometry: Geometry, epilogue: Epilogue
 ) -> View:
     groups, panels = weights.panels.shape[:2]
-    window = geometry.fields
     constants = {
         "weights": weights.panels,
         "bias": weights.bias,
@@ -104,20 +102,19 @@ def emit_product(
     fields: dict[str, Any] = {name: given and builder.constant(given) for name, given in constants.items()}
     builder.emit(
         "convolution",
-        scratch=window["window_height"] * window["window_width"] * limit("MAX_BLOCK_ROWS") * POINTER_BYTES,
         out=out,
         out_size=out.scalar_type.itemsize,
         input=left.view,
         ranges=left.ranges,
         pixel_bytes=left.pixel_bytes,
         group_bytes=left.group_bytes,
-        format=enumeration("format")[weights.format],
+        format=weights.format,
         groups=groups,
         depth=weights.depth,
         channels=weights.channels,
         panel_bytes=weights.panels.nbytes // (groups * panels),
-        **window,
+        window=geometry.fields,
+        epilogue=epilogue,
         **fields,
-        **epilogue.fields,
     )
     return out

@@ -1,11 +1,27 @@
-"""What the engine offers on one instruction set: its steps' fields, its limits, its enumerations and its tile sizes."""
+"""What the engine offers on one instruction set: its tile sizes, and its declarations, which `step.h` explains."""
 
-import math
+from __future__ import annotations
+
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
+from pte.graph.refusal import Refusal
 from pte.kernels import native
+
+_NUMBERS = ("int64_t", "float", "double", "bool")
+# A pointer to anything else may point at elements of any type.
+_POINTEES = {
+    "float": ScalarType.FLOAT32,
+    "double": ScalarType.FLOAT64,
+    "int64_t": ScalarType.INT64,
+    "int32_t": ScalarType.INT32,
+    "int8_t": ScalarType.INT8,
+    "uint8_t": ScalarType.UINT8,
+    "bool": ScalarType.BOOL,
+}
 
 
 @record(frozen=True)
@@ -22,37 +38,99 @@ class Target:
         return ScalarType.INT16 if self.dot_depth == 2 else ScalarType.UINT8 if self.operand_offset else ScalarType.INT8
 
 
+@record(frozen=True, eq=False)
+class FieldType:
+    """A C type that takes `size` words. What `detail` holds depends on its `kind`:
+
+    pointer, const pointer  The type of the elements, if it says
+    enum                    Each member's number
+    struct                  Each `Field`, by name
+    array                   The type of the items
+    """
+
+    kind: str
+    size: int = 1
+    detail: Any = None
+
+
+@record(frozen=True, eq=False)
+class Field:
+    """`word` counts from the start of its struct. `aliases` names the fields that may share its buffer."""
+
+    declaration: str
+    word: int
+    type: FieldType
+    is_optional: bool
+    aliases: list[str]
+
+
 @record(frozen=True)
 class StepLayout:
-    """Each field's first position among a step's integers, and its dimensions if it is an array."""
-
     opcode: int
-    fields: dict[str, tuple[int, tuple[int, ...]]]
+    fields: Mapping[str, Field]
     size: int
+    needs_scratch: bool
 
 
 @cache
 def step_layout(name: str) -> StepLayout:
-    fields, size = {}, 0
-    for word in _declarations("step")[name].replace(",", " ").split():
-        field, *sizes = word.replace("]", "").split("[")
-        fields[field] = (size, dimensions := tuple(map(int, sizes)))
-        size += math.prod(dimensions)
-    return StepLayout(list(_declarations("step")).index(name), fields, size)
-
-
-@cache
-def enumeration(name: str) -> dict[str, int]:
-    return {word: number for number, word in enumerate(_declarations("enum")[name].split())}
+    opcode, struct = list(_declarations()["step"]).index(name), _struct(_declarations()["step"][name])
+    size, needs_scratch = native.engine().step_needs(opcode)
+    assert size == struct.size, f"C and Python lay out {name} differently"
+    return StepLayout(opcode, struct.detail, size, needs_scratch)
 
 
 @cache
 def limit(name: str) -> int:
-    return int(_declarations("limit")[name])
+    return int(_declarations()["limit"][name])
+
+
+def type_name(scalar_type: ScalarType) -> str:
+    """The value for a field of `element_type`."""
+    if str(scalar_type) not in field_type("element_type").detail:
+        raise Refusal(f"{scalar_type} is not supported")
+    return str(scalar_type)
 
 
 @cache
-def _declarations(kind: str) -> dict[str, str]:
-    """The engine's lines are "kind name: words"."""
-    lines = (line.partition(":") for line in native.engine().declarations())
-    return {head.split()[1]: words for head, _, words in lines if head.split()[0] == kind}
+def field_type(spelling: str) -> FieldType:
+    """The type that C spells so, such as "const float *" or "int64_t [2][MAX_RANK]"."""
+    base, is_array, rest = spelling.partition("[")
+    if is_array:
+        length, _, rest = rest.partition("]")
+        item = field_type(base.strip() + rest)
+        if item.kind not in ("int64_t", "struct", "array"):
+            raise TypeError(f"the items of {spelling} are not whole words on every processor")
+        return FieldType("array", item.size * (int(length) if length.isdigit() else limit(length)), item)
+    if spelling.endswith("*"):
+        *qualifiers, pointee = spelling[:-1].split()
+        return FieldType("const pointer" if qualifiers else "pointer", 1, _POINTEES.get(pointee))
+    if spelling in _NUMBERS:
+        return FieldType(spelling)
+    if members := _declarations()["enum"].get(spelling):
+        return FieldType("enum", 1, {name.partition("_")[2]: number for number, name in enumerate(members.split(", "))})
+    if fields := _declarations()["struct"].get(spelling):
+        return _struct(fields)
+    raise TypeError(f"a field cannot be a {spelling}, or steps.h does not list that type")
+
+
+def _struct(text: str) -> FieldType:
+    fields, size = {}, 0
+    for declaration in text.split(", "):
+        rest, _, aliases = declaration.removeprefix("OPTIONAL ").partition(" MAY_ALIAS(")
+        rest, bracket, lengths = rest.partition("[")
+        name = rest.replace("*", " ").split()[-1]
+        kind = field_type(rest.removesuffix(name).strip() + bracket + lengths)
+        fields[name] = Field(declaration, size, kind, declaration.startswith("OPTIONAL "), aliases[:-1].split())
+        size += kind.size
+    return FieldType("struct", size, fields)
+
+
+@cache
+def _declarations() -> dict[str, dict[str, str]]:
+    """Each text, by its kind and its name."""
+    texts: dict[str, dict[str, str]] = {}
+    for line in native.engine().declarations():
+        kind, name, text = line.split(" ", 2)
+        texts.setdefault(kind, {})[name[:-1]] = text
+    return texts

@@ -8,7 +8,6 @@ from pte.accel.cpu import packing
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.product import Geometry, channels_last
-from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
 from pte.core.layout import round_up
@@ -33,8 +32,6 @@ def suits(builder: Builder, filters: Constant, groups: int, geometry: Geometry) 
 def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | None, geometry: Geometry) -> View:
     (channels, depth), width, order = filters.shape[:2], builder.target.panel, channels_last(4)
     shape = (round_up(channels, width) // width, _POINTS, depth, width)
-    # One cache line more, so that the patches of a tile do not all fall in one set of the cache.
-    patch_stride = _POINTS * depth + limit("CACHE_LINE") // 4
     epilogue = absorb_epilogue(builder, order, activation=False)
     out = builder.allocate(geometry.out, order=order)
     unscaled, factors = without_factors(filters)
@@ -42,11 +39,8 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
     direct = _uncopied(builder, unscaled)
     builder.emit(
         "winograd",
-        scratch=_POINTS * limit("PATCH_BLOCK") * width * 4,
         out=out,
         input=builder.dense(image, order),
-        spectra=builder.allocate((_patches(geometry), patch_stride)),
-        patch_stride=patch_stride,
         weights=builder.constant(Constant.computed(packing.FLOAT32, shape, _transformed, filters, shape)),
         filters=direct,
         filter_strides=direct.strides,
@@ -55,8 +49,8 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
         padding=builder.constant(packing.zeros(depth)),
         depth=depth,
         channels=channels,
-        **geometry.fields,
-        **epilogue.fields,
+        window=geometry.fields,
+        epilogue=epilogue,
     )
     return out
 

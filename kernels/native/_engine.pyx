@@ -19,41 +19,85 @@ cdef extern from "src/engine.h":
         void *context
         const int64_t *poll_interval
 
+    ctypedef struct pte_tiles:
+        int lanes, panel, dot_depth, operand_offset
+
     ctypedef struct pte_isa:
         const char *name
         int (*is_supported)()
-        int lanes, panel_width, dot_depth, operand_offset
+        pte_tiles tiles
 
+    ctypedef struct pte_region:
+        uintptr_t base
+        int64_t size
+
+    ctypedef struct pte_scratch:
+        pte_tiles tiles
+        pte_region own, shared
+
+    ctypedef struct pte_step:
+        const char *declaration
+        int words
+        void (*measure)(const void *step, pte_scratch *scratch)
+
+    enum: PTE_MAX_THREADS, PTE_MAX_FIELD_WORDS
+    const int64_t PTE_HUGE
     const pte_isa *pte_isas[]
+    const pte_step *pte_steps[]
     const char *pte_declarations[]
     int pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run) nogil
     void pte_hold_pool()
     void pte_release_pool()
 
 
-cdef extern from "src/steps.h":
-    enum: MAX_THREADS
-
-THREAD_LIMIT = MAX_THREADS
+THREAD_LIMIT = PTE_MAX_THREADS
 
 
 def instruction_sets():
     """The names that this processor runs, best last, each with its (lanes, panel width, dot depth, operand offset)."""
     found = {}
+    cdef pte_tiles tiles
     cdef const pte_isa *const *isa = pte_isas
     while isa[0]:
         if isa[0].is_supported():
-            found[isa[0].name.decode()] = (isa[0].lanes, isa[0].panel_width, isa[0].dot_depth, isa[0].operand_offset)
+            tiles = isa[0].tiles
+            found[isa[0].name.decode()] = (tiles.lanes, tiles.panel, tiles.dot_depth, tiles.operand_offset)
         isa += 1
     return found
 
 
 def declarations():
-    """The lines that describe the steps and enumerations of steps.h."""
+    """A line for each step, in the order of their opcodes, and then for each limit and type. See step.h."""
     lines = []
-    while pte_declarations[<int>len(lines)]:
-        lines.append(pte_declarations[<int>len(lines)].decode())
+    cdef const pte_step *const *step = pte_steps
+    cdef const char *const *other = pte_declarations
+    while step[0]:
+        lines.append(step[0].declaration.decode())
+        step += 1
+    while other[0]:
+        lines.append(other[0].decode())
+        other += 1
     return lines
+
+
+def step_needs(int opcode):
+    """Its number of words, and whether it takes any scratch."""
+    return pte_steps[opcode].words, pte_steps[opcode].measure != NULL
+
+
+def scratch_sizes(int opcode, words, bounds, int lanes, int panel, int dot_depth, int operand_offset):
+    """The bytes for each thread, and those of the workspace. `bounds` has (field, bound) for the `words` that vary."""
+    cdef int64_t fields[PTE_MAX_FIELD_WORDS]
+    cdef pte_scratch scratch
+    cdef int field
+    for field, word in enumerate(words):
+        fields[field] = word
+    for field, bound in bounds:
+        fields[field] = max(-PTE_HUGE, min(bound, PTE_HUGE))
+    scratch.tiles = pte_tiles(lanes, panel, dot_depth, operand_offset)
+    scratch.own = scratch.shared = pte_region(0, 0)
+    pte_steps[opcode].measure(fields, &scratch)
+    return scratch.own.size, scratch.shared.size
 
 
 cdef class StepLoop:

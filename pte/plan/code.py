@@ -1,8 +1,8 @@
 """The encoding of a plan's steps, as far as it holds with or without the engine.
 
 A step is int64 words: its opcode, its number of fields and its number of additions; then the fields; then a
-(field, register) pair for each addition. So a field is a constant, to which registers may be added. The engine's
-`steps.h` defines the fields, and the opcodes after those of the control steps.
+(field, register) pair for each addition. So a field is a constant, to which registers may be added. The engine declares
+the fields, as its `step.h` explains, and its `steps.h` gives the opcodes after those of the control steps.
 """
 
 import operator

@@ -1,7 +1,7 @@
 """What branches and loops are made of: checks, integers in registers, and variables whose sizes change."""
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.formula import converted, type_code
+from pte.accel.cpu.formula import converted, typed
 from pte.accel.cpu.view import View
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
@@ -19,7 +19,7 @@ def check(builder: Builder, condition: Dim, message: str, details: list[Dim]) ->
 @lowerings.on("aten::_local_scalar_dense pte::truth")
 def load_integer(builder: Builder, input: Value) -> None:
     register = builder.assignment.register(builder.node.outputs[0].symbol.atom)
-    builder.emit("load_integer", target=register, input=builder.view(input), type=type_code(input.scalar_type))
+    builder.emit("load_integer", target=register, input=typed(builder.view(input)))
 
 
 @lowerings.on("pte::set_integer")

@@ -9,7 +9,7 @@ from pte.accel.cpu.activation import ACTIVATIONS, activation_of
 from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.coding import Coded, coded, recode
 from pte.accel.cpu.epilogue import absorb_clamp, absorb_quantize
-from pte.accel.cpu.formula import Formula, evaluate, type_code
+from pte.accel.cpu.formula import Formula, evaluate, typed
 from pte.accel.cpu.view import View
 from pte.core.dtypes import numpy_dtype
 from pte.core.scalar_type import ScalarType
@@ -134,7 +134,7 @@ def operand_view(builder: Builder, operand: Any, scalar_type: ScalarType, exact:
         return builder.view(operand)
     if isinstance(operand, Expr):
         out = builder.allocate((), scalar_type if exact else INT64)
-        builder.emit("arange", out=out, type=type_code(out.scalar_type), count=1, start=operand, step=1)
+        builder.emit("arange", out=typed(out), count=1, start=operand, step=1)
         return out
     if not isinstance(operand, int | float) or (isinstance(operand, int) and not INT64_MIN <= operand <= INT64_MAX):
         raise Refusal("an operand is not a plain number")

@@ -22,7 +22,8 @@ def rotary(builder: Builder, *operands: Value) -> View:
     out = builder.allocate(shape)
     tensors = [out, *(with_dense_rows(builder, builder.view(value)).expanded(shape) for value in operands)]
     strides = [view.strides[:-1] for view in tensors]
-    builder.emit("rotary", length=shape[-1], data=tensors, rank=out.rank - 1, sizes=shape[:-1], strides=strides)
+    pointers: dict[str, Any] = dict(zip(("out", "input", "cos", "sin"), tensors))
+    builder.emit("rotary", **pointers, length=shape[-1], rank=out.rank - 1, sizes=shape[:-1], strides=strides)
     return out
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.accel.cpu.builder import Builder, require_walkable
-from pte.accel.cpu.formula import converted, type_code
+from pte.accel.cpu.formula import converted, typed
 from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
 from pte.core.record import replace
@@ -82,20 +82,23 @@ def _emit(
     if len(indices) > (most := limit("MAX_INDICES")) or source.scalar_type.itemsize > 8:
         raise Refusal(f"it has more than {most} indices, or elements of more than 8 bytes")
     require_walkable(picked.rank)
+    indexed = replace(source, strides=strides)
+    out, input = (indexed, picked) if scatter else (picked, indexed)
     builder.emit(
         "gather",
         failure=Failure(f"{builder.node.name}: index {{}} is out of range for a dimension of size {{}}"),
-        picked=picked,
-        source=source,
+        out=out,
+        input=input,
         itemsize=source.scalar_type.itemsize,
         scatter=scatter,
         wraps=wraps,
-        indices=len(indices),
-        index_data=list(indices.values()),
-        index_types=[type_code(view.scalar_type) for view in indices.values()],
-        limits=[source.shape[axis] for axis in indices],
-        limit_strides=[source.strides[axis] for axis in indices],
         rank=picked.rank,
         sizes=picked.shape,
-        strides=[picked.strides, strides, *(view.strides for view in indices.values())],
+        out_strides=out.strides,
+        in_strides=input.strides,
+        index_count=len(indices),
+        indices=[
+            {"elements": typed(view), "limit": source.shape[a], "step": source.strides[a], "strides": view.strides}
+            for a, view in indices.items()
+        ],
     )

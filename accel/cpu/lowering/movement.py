@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.formula import converted, type_code
+from pte.accel.cpu.formula import converted, typed
 from pte.accel.cpu.lowering.elementwise import operand_view
 from pte.accel.cpu.view import View
 from pte.core.record import replace
@@ -158,7 +158,7 @@ def full(builder: Builder, *args: Any) -> View:
 @lowerings.on("arange.start_out")
 def arange(builder: Builder, start: Dim, end: Dim, step: int) -> View:
     out = builder.allocate(builder.output.shape, builder.output.scalar_type)
-    builder.emit("arange", out=out, type=type_code(out.scalar_type), count=out.shape[0], start=start, step=step)
+    builder.emit("arange", out=typed(out), count=out.shape[0], start=start, step=step)
     return out
 
 

@@ -7,14 +7,12 @@ from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.formula import Formula, evaluate
 from pte.accel.cpu.product import Geometry, Pixels, emit_product
-from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
-from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.graph.symbolic import Dim, product, upper
+from pte.graph.symbolic import Dim, product
 
 lowerings = Handlers()
 
@@ -88,12 +86,8 @@ def emit_attention(builder: Builder, query: View, keys: View, values: View, mask
     batch, heads, rows, depth = query.shape
     length, value_depth = values.shape[2:]
     out = builder.allocate((batch, heads, rows, value_depth), order=[*(a for a in query.order if a != 3), 3])
-    target = builder.target
-    padded_length = round_up(upper(length), target.panel) + target.lanes
-    floats = padded_length * (upper(depth) + round_up(upper(value_depth), target.panel) + limit("SCORE_ROWS"))
     builder.emit(
         "attention",
-        scratch=floats * FLOAT32.itemsize,
         out=out,
         query=query,
         keys=keys,
@@ -129,7 +123,6 @@ def _product(builder: Builder, left: View, right: View) -> View:
     right = builder.reshaped(right, (batch, *right.shape[-2:]))
     builder.emit(
         "matmul",
-        scratch=upper(depth) * builder.target.panel * FLOAT32.itemsize,
         out=out,
         left=left,
         right=right,

@@ -9,11 +9,10 @@ from pte.accel.cpu import integer_packing
 from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.coding import FLOATS, Coded, Coding, coded, coded_bytes, dequantized, recode
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
-from pte.accel.cpu.formula import type_code
+from pte.accel.cpu.formula import typed
 from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES, BLOCK_DEPTH
 from pte.accel.cpu.lowering.windows import depthwise, geometry_of, is_depthwise, with_row_taps
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
-from pte.accel.cpu.target import enumeration
 from pte.accel.cpu.view import View
 from pte.core.layout import round_up
 from pte.core.record import replace
@@ -57,13 +56,12 @@ def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int) -> Vie
     builder.emit(
         "quantize",
         out=out,
-        ranges=None,
         input=builder.dense(view, order),
         count=product(input.shape[:first]),
         rows_per_range=1,
         length=length,
         out_bytes=length * 4,
-        format=enumeration("format")["float32"],
+        format="float32",
         is_portable=ROUNDINGS[builder.node.name],
     )
     return out
@@ -166,7 +164,7 @@ def _widened(builder: Builder, view: View, order: tuple[int, ...]) -> View:
     """With room after the end, since the last dot product may read past it, against weights of zero."""
     count = product(view.shape)
     out = builder.allocate((count + builder.target.dot_depth,), builder.target.operand_type)
-    builder.emit("widen", out=out, input=builder.dense(view, order), type=type_code(view.scalar_type), count=count)
+    builder.emit("widen", out=out, input=typed(builder.dense(view, order)), count=count)
     return out
 
 
@@ -188,7 +186,7 @@ def _quantized_rows(
         rows_per_range=product(input.shape[first:-1]),
         length=depth,
         out_bytes=row_bytes,
-        format=enumeration("format")[format],
+        format=format,
         is_portable=is_portable,
     )
     return Pixels(out, row_bytes, row_bytes, ranges)

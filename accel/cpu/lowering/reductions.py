@@ -4,11 +4,9 @@ from typing import Any
 
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
-from pte.accel.cpu.formula import Formula, converted, evaluate, type_code
+from pte.accel.cpu.formula import Formula, converted, evaluate, typed
 from pte.accel.cpu.product import channels_last
-from pte.accel.cpu.target import enumeration, limit
 from pte.accel.cpu.view import View
-from pte.core.layout import round_up
 from pte.core.scalar_type import ScalarType
 from pte.graph.checks import axes_of
 from pte.graph.handlers import Handlers
@@ -108,8 +106,7 @@ def cumulative_sum(builder: Builder, input: Value, dim: int, dtype: Any) -> View
     builder.emit(
         "cumulative_sum",
         out=out,
-        input=builder.dense(converted(builder, builder.view(input), scalar_type)),
-        type=type_code(scalar_type),
+        input=typed(builder.dense(converted(builder, builder.view(input), scalar_type))),
         outer=product(input.shape[:axis]),
         length=input.shape[axis],
         inner=product(input.shape[axis + 1 :]),
@@ -128,15 +125,12 @@ def _group_norm_by_pixel(
         input=view,
         weight=weight and builder.dense(builder.view(weight)),
         bias=bias and builder.dense(builder.view(bias)),
-        work=builder.allocate(
-            (limit("NORM_PARTS") + 1, 2, round_up(channels, builder.target.lanes)), ScalarType.FLOAT64
-        ),
         batch=view.shape[0],
         pixels=product(view.shape[2:]),
         channels=channels,
         groups=groups,
         epsilon=float(eps),
-        **absorb_epilogue(builder, order).fields,
+        epilogue=absorb_epilogue(builder, order),
     )
     return out
 
@@ -186,8 +180,7 @@ def _reduced(builder: Builder, function: str, view: View, axes: list[int]) -> Vi
     outer, length, inner = (
         product(view.shape[axis] for axis in part) for part in (kept[:first], reduced, kept[first:])
     )
-    code = enumeration("reduction")[function]
     builder.emit(
-        "reduce", function=code, out=out, input=builder.dense(view, order), outer=outer, length=length, inner=inner
+        "reduce", function=function, out=out, input=builder.dense(view, order), outer=outer, length=length, inner=inner
     )
     return out if builder.output.rank == out.rank else out.permuted([a for a in range(out.rank) if a not in axes])

@@ -1,6 +1,5 @@
 """Convolution and pooling, which the engine does on channels-last images."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pte.accel.cpu import packing, transposed, winograd
@@ -8,10 +7,8 @@ from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.coding import Coded, coded
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.lowering.movement import padded
-from pte.accel.cpu.product import POINTER_BYTES, Geometry, PackedWeights, Pixels, channels_last, emit_product
-from pte.accel.cpu.target import limit
+from pte.accel.cpu.product import Geometry, PackedWeights, Pixels, channels_last, emit_product
 from pte.accel.cpu.view import View
-from pte.core.layout import round_up
 from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
@@ -35,10 +32,11 @@ class Expansion:
     weights: PackedWeights
     epilogue: Epilogue
 
-    def fields(self, builder: Builder) -> list[Any]:
-        weights, epilogue = self.weights, self.epilogue.fields
-        constants = (constant and builder.constant(constant) for constant in (weights.panels, weights.bias))
-        return [weights.depth, *constants, epilogue["low"], epilogue["high"], epilogue["activation"]]
+    def fields(self, builder: Builder) -> dict[str, Any]:
+        panels, bias = (
+            constant and builder.constant(constant) for constant in (self.weights.panels, self.weights.bias)
+        )
+        return {"depth": self.weights.depth, "weights": panels, "bias": bias, "epilogue": self.epilogue}
 
 
 @lowerings.on("convolution")
@@ -93,7 +91,7 @@ def max_pool(
 ) -> View:
     if builder.node.outputs[1] is not None:
         raise Refusal("its indices are read")
-    return _pool(builder, input, windows_of(2, size, stride, padding, dilation), average=0, divisor=0, counts_padding=0)
+    return _pool(builder, input, windows_of(2, size, stride, padding, dilation), average=False, counts_padding=False)
 
 
 @lowerings.on("avg_pool2d")
@@ -110,7 +108,7 @@ def average_pool(
     if divisor == 0:
         raise Refusal("its divisor is zero")
     windows = windows_of(2, size, stride, padding, [1])
-    return _pool(builder, input, windows, average=1, divisor=divisor, counts_padding=counts_padding)
+    return _pool(builder, input, windows, average=True, divisor=divisor, counts_padding=counts_padding)
 
 
 @lowerings.on("_adaptive_avg_pool2d")
@@ -118,7 +116,7 @@ def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
     windows = even_windows(input.bound[-2:], size)
     if windows is None or input.shape[-2:] != input.bound[-2:]:
         raise Refusal("its windows may differ in size")
-    return _pool(builder, input, windows, average=1, divisor=0, counts_padding=0)
+    return _pool(builder, input, windows, average=True, counts_padding=False)
 
 
 @lowerings.on("upsample_nearest2d.vec_out upsample_bilinear2d.vec_out")
@@ -178,14 +176,13 @@ def depthwise(
     filters: Constant,
     bias: Constant | None,
     geometry: Geometry,
-    expansion: Sequence[Any] = (),
+    expansion: dict[str, Any] | None = None,
 ) -> View:
     lanes, order = builder.target.lanes, channels_last(source.view.rank)
     weights = builder.constant(packing.taps_first(filters, lanes))
     shifts = builder.constant(packing.padded_rows(bias or packing.zeros(filters.shape[0]), 1, lanes))
-    epilogue = absorb_epilogue(builder, order)
-    constants = {"weights": weights, "bias": shifts, "padding": builder.constant(packing.zeros(filters.shape[0]))}
-    return _slide(builder, "depthwise", source, order, geometry, expansion=expansion, **constants, **epilogue.fields)
+    fields = {"expansion": expansion, "weights": weights, "bias": shifts, "epilogue": absorb_epilogue(builder, order)}
+    return _slide(builder, "depthwise", source, order, geometry, **fields)
 
 
 def _pool(builder: Builder, input: Value, windows: list[Window], **options: Any) -> View:
@@ -201,20 +198,14 @@ def _slide(
     """A step that slide.h runs, which reads and writes floats or bytes."""
     coding = absorb_quantize(builder)
     out = builder.allocate(builder.output.shape, coding.scalar_type, order)
-    channels, down = geometry.out[1], [Window(1), *geometry.windows][-2]
-    in_row, out_row = (4 * upper(channels) * upper(shape[-1]) for shape in (geometry.image, geometry.out))
-    has_ring = fields.get("expansion") or not source.coding.is_float
-    ring = 0 if not has_ring else min(down.span, upper(geometry.fields["in_height"])) * in_row
-    parts = (down.size * POINTER_BYTES, ring, 0 if coding.is_float else out_row)
     builder.emit(
         step,
-        scratch=sum(round_up(part, limit("CACHE_LINE")) for part in parts),
         out=out,
         input=builder.dense(source.view, order),
-        channels=channels,
-        in_coding=source.coding.fields,
-        out_coding=coding.fields,
-        **geometry.fields,
+        channels=geometry.out[1],
+        in_coding=source.coding,
+        out_coding=coding,
+        window=geometry.fields,
         **fields,
     )
     return out

@@ -3,6 +3,7 @@
 
 #include "vector.h"
 
+enum { MAX_BLOCK_ROWS = 96 };
 _Static_assert(MAX_BLOCK_ROWS % TILE_ROWS == 0, "a block is rounded up to whole tiles");
 
 enum {

@@ -196,6 +196,9 @@ INLINE vint dot_add(vint sum, vint operands, vint weights) {
 }
 #endif
 
+#define TILES                                                                                                          \
+    { LANES, PANEL, DOT_DEPTH, OPERAND_OFFSET }
+
 #ifdef WIDE_OPERANDS
 INLINE int32_t nibble_sum(int32_t activations) { return (int32_t)((uint16_t)(-4 * activations) * 0x10001u); }
 #else

@@ -4,10 +4,8 @@
 #include "bytes.h"
 #include "functions.h"
 
-/* A step's five fields for one tensor. `low` and `high` limit the bytes that are written. */
-typedef struct {
-    int64_t type, scale, zero, low, high;
-} coding;
+/* A byte stands for (byte - zero) * scale, and is written within `low` and `high`. */
+STRUCT(coding, element_type type, float scale, int64_t zero, int64_t low, int64_t high);
 
 typedef struct {
     int is_float;
@@ -16,14 +14,11 @@ typedef struct {
     float scale, inverse, low, high;
 } coder;
 
-INLINE coder coder_of(const int64_t *fields) {
-    const coding *c = (const coding *)fields;
-    float scale = (float)real(c->scale);
-    return (coder){c->type == TYPE_float32,   c->type == TYPE_uint8 ? -128 : 0, (int32_t)c->zero, scale, 1 / scale,
-                   (float)(c->low - c->zero), (float)(c->high - c->zero)};
+INLINE coder coder_of(const coding *c) {
+    return (coder){
+        c->type == TYPE_float32,   c->type == TYPE_uint8 ? -128 : 0, (int32_t)c->zero, c->scale, 1 / c->scale,
+        (float)(c->low - c->zero), (float)(c->high - c->zero)};
 }
-
-INLINE int64_t coded_size(const coder *c) { return c->is_float ? 4 : 1; }
 
 INLINE vfloat decode(const coder *c, const void *from, int64_t at, int64_t count) {
     if (c->is_float) return load_up_to((const float *)from + at, count);

@@ -1,5 +1,8 @@
-/* Small things that all kernels use: reading fields, and integer arithmetic. */
+/* Small things that all kernels use: hints to the compiler, and integer arithmetic. */
 #pragma once
+
+#include <stddef.h>
+#include <stdint.h>
 
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
@@ -12,18 +15,8 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 
-INLINE void *pointer(int64_t field) { return (void *)(uintptr_t)field; }
-
-INLINE float *floats(int64_t field) { return pointer(field); }
-
-/* For a field that may be 0. */
-INLINE float *floats_at(int64_t field, int64_t offset) { return field ? floats(field) + offset : NULL; }
-
-INLINE double real(int64_t field) {
-    double number;
-    memcpy(&number, &field, sizeof number);
-    return number;
-}
+/* For a pointer that may be NULL. */
+INLINE const float *optional_at(const float *floats, int64_t offset) { return floats ? floats + offset : NULL; }
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 

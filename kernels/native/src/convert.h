@@ -1,9 +1,9 @@
 /* Runs of any element type, read into and written from the two types that elementwise steps compute in. */
 #pragma once
 
-#include "common.h"
+#include "fields.h"
 
-INLINE int64_t size_of_type(int64_t type) {
+INLINE int64_t size_of_type(element_type type) {
     switch (type) {
     case TYPE_float64:
     case TYPE_int64: return 8;
@@ -14,9 +14,11 @@ INLINE int64_t size_of_type(int64_t type) {
     }
 }
 
-INLINE void *element_at(int64_t address, int64_t type, int64_t offset) {
-    return (char *)pointer(address) + offset * size_of_type(type);
+INLINE const void *input_at(typed_input in, int64_t offset) {
+    return (const char *)in.data + offset * size_of_type(in.type);
 }
+
+INLINE void *output_at(typed_output out, int64_t offset) { return (char *)out.data + offset * size_of_type(out.type); }
 
 #define READ_AS(source, conversion)                                                                                    \
     if (stride == 1)                                                                                                   \
@@ -36,7 +38,8 @@ INLINE int64_t truncated(double x) { return fabs(x) < 0x1p63 ? (int64_t)x : INT6
 
 INLINE int32_t truncated_to_32(float x) { return fabsf(x) < 0x1p31f ? (int32_t)x : INT32_MIN; }
 
-static NOINLINE void read_floats(float *restrict to, const void *from, int64_t type, int64_t stride, int64_t count) {
+static NOINLINE void read_floats(float *restrict to, const void *from, element_type type, int64_t stride,
+                                 int64_t count) {
     switch (type) {
     case TYPE_float32: READ_AS(float, );
     case TYPE_float64: READ_AS(double, (float));
@@ -49,7 +52,7 @@ static NOINLINE void read_floats(float *restrict to, const void *from, int64_t t
     }
 }
 
-static NOINLINE void read_integers(int64_t *restrict to, const void *from, int64_t type, int64_t stride,
+static NOINLINE void read_integers(int64_t *restrict to, const void *from, element_type type, int64_t stride,
                                    int64_t count) {
     switch (type) {
     case TYPE_int64: READ_AS(int64_t, );
@@ -58,10 +61,11 @@ static NOINLINE void read_integers(int64_t *restrict to, const void *from, int64
     case TYPE_int8: READ_AS(int8_t, );
     case TYPE_uint8: READ_AS(uint8_t, );
     case TYPE_bool: READ_AS(uint8_t, !!);
+    default: break;
     }
 }
 
-static NOINLINE void write_floats(void *restrict to, int64_t type, const float *from, int64_t count) {
+static NOINLINE void write_floats(void *restrict to, element_type type, const float *from, int64_t count) {
     switch (type) {
     case TYPE_float32: WRITE_AS(float, );
     case TYPE_float64: WRITE_AS(double, );
@@ -74,7 +78,7 @@ static NOINLINE void write_floats(void *restrict to, int64_t type, const float *
     }
 }
 
-static NOINLINE void write_integers(void *restrict to, int64_t type, const int64_t *from, int64_t count) {
+static NOINLINE void write_integers(void *restrict to, element_type type, const int64_t *from, int64_t count) {
     switch (type) {
     case TYPE_float32: WRITE_AS(float, );
     case TYPE_float64: WRITE_AS(double, );
@@ -87,9 +91,9 @@ static NOINLINE void write_integers(void *restrict to, int64_t type, const int64
     }
 }
 
-INLINE int64_t integer_at(int64_t address, int64_t type, int64_t offset) {
+INLINE int64_t integer_at(typed_input in, int64_t offset) {
     int64_t number = 0;
-    if (type == TYPE_int64) return ((const int64_t *)pointer(address))[offset];
-    read_integers(&number, element_at(address, type, offset), type, 1, 1);
+    if (in.type == TYPE_int64) return ((const int64_t *)in.data)[offset];
+    read_integers(&number, input_at(in, offset), in.type, 1, 1);
     return number;
 }

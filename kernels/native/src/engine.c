@@ -4,24 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "steps.h"
-
-#define NAME(name) " " #name
-#define WORDS(...) #__VA_ARGS__
-#define DESCRIBE_STEP(name, ...) "step " #name ": " WORDS(__VA_ARGS__),
-#define DESCRIBE_LIMIT(name, number) "limit " #name ": " #number,
-/* clang-format off */
-const char *const pte_declarations[] = {
-    LIMITS(DESCRIBE_LIMIT)
-    STEPS(DESCRIBE_STEP)
-    "enum scalar:" SCALAR_FUNCTIONS(NAME),
-    "enum type:" TYPES(NAME),
-    "enum format:" FORMATS(NAME),
-    "enum reduction:" REDUCTIONS(NAME),
-    "enum function:" FUNCTIONS(NAME),
-    NULL,
-};
-/* clang-format on */
+#include "control.h"
 
 extern const pte_isa pte_isa_generic, pte_isa_avx2, pte_isa_avx512, pte_isa_avx512vnni, pte_isa_neon, pte_isa_neondot;
 const pte_isa *const pte_isas[] = {
@@ -37,15 +20,13 @@ const pte_isa *const pte_isas[] = {
     NULL,
 };
 
-#define STEP_MEMBER(name, ...) name##_step name;
 typedef union {
-    STEPS(STEP_MEMBER)
+    scalar_step scalar;
+    check_step check;
+    jump_step jump;
+    host_step host;
+    int64_t fields[PTE_MAX_FIELD_WORDS];
 } any_step;
-
-typedef union {
-    any_step as;
-    int64_t fields[sizeof(any_step) / sizeof(int64_t)];
-} step_fields;
 
 static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     int64_t a = step->a, b = step->b, *result = &registers[step->target];
@@ -88,7 +69,7 @@ int pte_poll(pte_run *run) {
 }
 
 /* Reads the step at `run->position`, and moves past it. */
-static pte_status decode(const int64_t *code, pte_run *run, step_fields *step) {
+static pte_status decode(const int64_t *code, pte_run *run, any_step *step) {
     const int64_t *word = code + run->position;
     int64_t fields = word[1], additions = word[2];
     run->position += 3 + fields + 2 * additions;
@@ -114,13 +95,13 @@ static pte_status run_step(const pte_isa *isa, int64_t opcode, const any_step *s
 }
 
 pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run) {
-    step_fields step;
+    any_step step;
     pte_status status = PTE_OK;
     atomic_store_explicit(&run->stopped, 0, memory_order_relaxed);
     run->asked_at = rough_nanoseconds();
     for (run->position = start; status == PTE_OK && run->position != end;) {
         int64_t opcode = code[run->position];
-        if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(isa, opcode, &step.as, run);
+        if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(isa, opcode, &step, run);
     }
     return status;
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { PTE_MAX_THREADS = 255, PTE_MAX_FIELD_WORDS = 160 };
+
 typedef enum {
     PTE_OK,
     PTE_HOST_CALL,
@@ -22,7 +24,7 @@ typedef struct {
     int64_t scratch_stride;
     int threads;
     /* The last product's weights, and the direction in which it read them. */
-    int64_t last_weights;
+    const void *last_weights;
     int backwards;
     /* Where the code goes on after the step that ended the run, and what that step has to report. */
     int64_t position, host_call, bad_index, index_limit;
@@ -35,20 +37,48 @@ typedef struct {
     atomic_int stopped;
 } pte_run;
 
-typedef pte_status (*pte_kernel)(pte_run *run, const void *step);
+typedef pte_status pte_kernel(pte_run *run, const void *step);
+
+/* What the layouts of weights and of scratch depend on: see vector.h and bytes.h. */
+typedef struct {
+    int lanes, panel, dot_depth, operand_offset;
+} pte_tiles;
 
 typedef struct {
     const char *name;
     int (*is_supported)(void);
-    /* What Python needs to pack weights: see vector.h and bytes.h. */
-    int lanes, panel_width, dot_depth, operand_offset;
-    const pte_kernel *kernels;
+    pte_tiles tiles;
+    pte_kernel *const *kernels;
 } pte_isa;
 
 /* The instruction sets of this build, best last, then NULL. */
 extern const pte_isa *const pte_isas[];
 
-/* "name: words" for each limit, step and enumeration, then NULL. */
+/* More bytes than any machine has. Two such sizes can still be added. */
+#define PTE_HUGE (INT64_C(1) << 61)
+
+/* Memory that is handed out in order. `size` is how much has been. */
+typedef struct {
+    uintptr_t base;
+    int64_t size;
+} pte_region;
+
+/* What a step has while it runs: each thread's `own` scratch, and a workspace that is `shared` by all. */
+typedef struct {
+    pte_tiles tiles;
+    pte_region own, shared;
+} pte_scratch;
+
+/* `measure` takes what the step needs, and is NULL if it needs nothing. */
+typedef struct {
+    const char *declaration;
+    int words;
+    void (*measure)(const void *step, pte_scratch *scratch);
+} pte_step;
+
+/* For compiling: the steps by opcode, and the limits and types that they name. Both end with NULL.
+ * A declaration is "kind name: text". */
+extern const pte_step *const pte_steps[];
 extern const char *const pte_declarations[];
 
 /* Runs `code` from word `start` until it comes to word `end`, a step fails, or one is a host call.

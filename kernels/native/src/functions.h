@@ -129,7 +129,8 @@ INLINE vfloat vector_expm1(vfloat x) {
     break
 
 /* `out` may be `in`. `alpha` and `beta` are a clamp's limits, or the slope or scale of the negative side. */
-static void map_floats(int64_t function, float *out, const float *in, int64_t count, float alpha, float beta) {
+static void map_floats(elementwise_function function, float *out, const float *in, int64_t count, float alpha,
+                       float beta) {
     switch (function) {
     case FUNCTION_identity: MAP_VECTORS(x);
     case FUNCTION_clamp: MAP_VECTORS(at_most(at_least(x, splat(alpha)), splat(beta)));
@@ -155,6 +156,7 @@ static void map_floats(int64_t function, float *out, const float *in, int64_t co
     case FUNCTION_cos: MAP_SCALARS(cosf);
     case FUNCTION_floor: MAP_SCALARS(floorf);
     case FUNCTION_ceil: MAP_SCALARS(ceilf);
+    default: break;
     }
 }
 

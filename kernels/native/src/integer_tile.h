@@ -7,6 +7,8 @@
 #include "coding.h"
 #include "tile.h"
 
+ENUM(weight_format, FORMAT_float32, FORMAT_int8, FORMAT_int4);
+
 enum { BLOCK_DEPTH = 32 };
 
 typedef struct {

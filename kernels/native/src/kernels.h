@@ -1,9 +1,9 @@
-/* Every kernel, compiled for the instruction set that the including file names, and that set's table. */
+/* Every kernel, compiled for the instruction set that the including file names, and that set's table.
+ * A set that only adds a dot product to another names that one as ISA_BASE, and shares most of its kernels. */
 #include <math.h>
 #include <string.h>
 
-#include "engine.h"
-#include "steps.h"
+#include "control.h"
 
 #if defined(PTE_EMULATE) && defined(ISA_AVX512)
 #define SIMDE_ENABLE_NATIVE_ALIASES
@@ -31,35 +31,31 @@ PRAGMA(clang attribute push(__attribute__((target(ISA_TARGET))), apply_to = func
 PRAGMA(GCC target(ISA_TARGET))
 #endif
 
-#include "steps/attention.h"
-#include "steps/convolution.h"
-#include "steps/copy.h"
-#include "steps/depthwise.h"
-#include "steps/elementwise.h"
-#include "steps/gather.h"
-#include "steps/group_norm.h"
-#include "steps/matmul.h"
-#include "steps/normalization.h"
-#include "steps/pool.h"
-#include "steps/quantize.h"
-#include "steps/reduce.h"
-#include "steps/resize.h"
-#include "steps/rotary.h"
-#include "steps/winograd.h"
+#ifdef ISA_BASE
+/* The headers have functions that only the shared kernels call. */
+#pragma GCC diagnostic ignored "-Wunused-function"
+#endif
+
+#include "bytes.h"
+#include "steps.h"
 
 #if defined(ISA_TARGET) && defined(__clang__)
 #pragma clang attribute pop
 #endif
 
-/* The step loop runs these itself. */
-#define run_scalar NULL
-#define run_check NULL
-#define run_jump NULL
-#define run_host NULL
-#define KERNEL(name, ...) run_##name,
-static const pte_kernel kernels[] = {STEPS(KERNEL)};
+#ifndef ISA_BASE
+#define ISA_BASE ISA
+#endif
+#define DECLARE_PLAIN(name) pte_kernel KERNEL(generic, name);
+#define DECLARE_VECTOR(name) pte_kernel KERNEL(ISA_BASE, name);
+#define DECLARE_DOT(name) pte_kernel KERNEL(ISA, name);
+STEPS(DECLARE_PLAIN, DECLARE_VECTOR, DECLARE_DOT)
 
-#define DEFINE_ISA_NAMED(name)                                                                                         \
-    const pte_isa pte_isa_##name = {#name, is_supported, LANES, PANEL, DOT_DEPTH, OPERAND_OFFSET, kernels}
+#define PLAIN_KERNEL(name) KERNEL(generic, name),
+#define VECTOR_KERNEL(name) KERNEL(ISA_BASE, name),
+#define DOT_KERNEL(name) KERNEL(ISA, name),
+static pte_kernel *const kernels[] = {[STEP_host] = NULL, STEPS(PLAIN_KERNEL, VECTOR_KERNEL, DOT_KERNEL)};
+
+#define DEFINE_ISA_NAMED(name) const pte_isa pte_isa_##name = {#name, is_supported, TILES, kernels}
 #define DEFINE_ISA(name) DEFINE_ISA_NAMED(name)
 DEFINE_ISA(ISA);

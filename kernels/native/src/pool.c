@@ -6,7 +6,6 @@
 #include <time.h>
 
 #include "engine.h"
-#include "steps.h"
 
 enum {
     /* Below this, handing work over costs more than it saves. At 12,000, a keyword spotter on two threads took a
@@ -38,7 +37,7 @@ static struct {
     atomic_flag busy;
     atomic_int is_ending;
     int workers, holders;
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[PTE_MAX_THREADS];
     pthread_mutex_t mutex;
     pthread_cond_t wake;
 } pool = {.busy = ATOMIC_FLAG_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
@@ -175,7 +174,7 @@ static void share(pte_run *run, pte_task task, const void *job, int64_t count, d
 }
 
 void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost) {
-    int threads = run->threads < MAX_THREADS ? run->threads : MAX_THREADS;
+    int threads = run->threads < PTE_MAX_THREADS ? run->threads : PTE_MAX_THREADS;
     /* A signal handler that a poll runs may call another model. */
     watched outer = current;
     current = (watched){cost >= LONG_CYCLES ? run : NULL, 1};

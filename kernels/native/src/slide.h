@@ -1,11 +1,10 @@
 /* Sliding a window down channels-last images, for kernels that make one output row of floats at a time.
  *
  * An input that is quantized, or that a 1x1 convolution is yet to expand, is made into a ring of rows, each once.
- * A quantized output is encoded from one row. So those floats never leave the cache.
- * Scratch: a pointer for each row of the window, the ring and the output row, each
- * of the three rounded up to cache lines. */
+ * A quantized output is encoded from one row. So those floats never leave the cache. */
 #pragma once
 
+#include "blocking.h"
 #include "coding.h"
 #include "tile.h"
 
@@ -13,10 +12,8 @@
  * `line` counts the output rows of all images. */
 typedef void (*row_kernel)(const void *step, const float *const *rows, span taps, int64_t line, float *out);
 
-/* A step's six fields for a 1x1 convolution of its input. Without one, `depth` is 0. */
-typedef struct {
-    int64_t depth, weights, bias, low, high, activation;
-} expansion;
+/* A 1x1 convolution of a step's input, with no residual. Without one, `depth` is 0. */
+STRUCT(expansion, int64_t depth, const float *weights, OPTIONAL const float *bias, epilogue epilogue);
 
 typedef struct {
     const void *step;
@@ -31,9 +28,26 @@ typedef struct {
 } slide_job;
 
 /* Under a large window, one row of the output can take longer than a caller would wait. */
-INLINE int gives_up(const window *w) { return w->window_height * w->window_width > 256 && pte_is_stopped(); }
+INLINE int gives_up(const window *w) { return w->height * w->width > 256 && pte_is_stopped(); }
 
 INLINE int has_ring(const slide_job *job) { return !job->from.is_float || job->expansion.depth; }
+
+typedef struct {
+    /* For each row of the window. */
+    const float **rows;
+    float *ring, *out_row;
+    int64_t ring_rows;
+} slide_scratch;
+
+INLINE slide_scratch lay_out_slide(const slide_job *job, pte_scratch *scratch) {
+    const window *w = job->window;
+    const int64_t pixel_bytes = times(job->channels, sizeof(float));
+    slide_scratch pieces = {.ring_rows = least(times(w->height - 1, w->dilation_y) + 1, w->in_height)};
+    pieces.rows = take(&scratch->own, w->height, POINTER_BYTES);
+    if (has_ring(job)) pieces.ring = take(&scratch->own, times(pieces.ring_rows, w->in_width), pixel_bytes);
+    if (!job->to.is_float) pieces.out_row = take(&scratch->own, w->out_width, pixel_bytes);
+    return pieces;
+}
 
 static void make_row(const slide_job *job, float *row, int64_t y) {
     const expansion *e = &job->expansion;
@@ -47,23 +61,24 @@ static void make_row(const slide_job *job, float *row, int64_t y) {
         int64_t count = least(width - x, MAX_BLOCK_ROWS);
         for (int64_t p = 0; p < count; p++) pixels[p] = (const float *)job->in + (y * width + x + p) * e->depth;
         for (int64_t column = 0; column < channels; column += PANEL) {
-            const float *panel = floats(e->weights) + column * e->depth;
+            const float *panel = e->weights + column * e->depth;
             tile t = plain_tile(pixels, e->depth, panel, row + x * channels + column, channels, channels - column);
-            t.bias = floats_at(e->bias, column), t.low = (float)real(e->low), t.high = (float)real(e->high);
+            t.bias = optional_at(e->bias, column), t.low = e->epilogue.low, t.high = e->epilogue.high;
             multiply_panel(float_tiles, t, count, 0);
         }
     }
-    if (e->activation != FUNCTION_identity) map_floats(e->activation, row, row, width * channels, 0, 0);
+    if (e->epilogue.activation != FUNCTION_identity)
+        map_floats(e->epilogue.activation, row, row, width * channels, 0, 0);
 }
 
 static void slide_band(const void *work, int64_t task, void *scratch) {
     const slide_job *job = work;
     const window *w = job->window;
     const int64_t in_length = w->in_width * job->channels, out_length = w->out_width * job->channels;
-    const int64_t ring_rows = least((w->window_height - 1) * w->dilation_y + 1, w->in_height);
-    const float **rows = scratch;
-    float *ring = (float *)((char *)scratch + round_up(w->window_height * 8, CACHE_LINE));
-    float *out_row = has_ring(job) ? ring + round_up(ring_rows * in_length, CACHE_LINE / 4) : ring;
+    const slide_scratch pieces = lay_out_slide(job, SCRATCH(scratch, NULL));
+    const int64_t ring_rows = pieces.ring_rows;
+    const float **rows = pieces.rows;
+    float *ring = pieces.ring, *out_row = pieces.out_row;
 
     int64_t made = 0;
     for (int64_t line = task * job->band; line < least((task + 1) * job->band, w->batch * w->out_height); line++) {
@@ -71,12 +86,12 @@ static void slide_band(const void *work, int64_t task, void *scratch) {
         int64_t image = line / w->out_height, top = line % w->out_height * w->stride_y - w->pad_top;
         int64_t base = image * w->in_height;
         if (has_ring(job)) {
-            int64_t end = base + least(top + (w->window_height - 1) * w->dilation_y + 1, w->in_height);
+            int64_t end = base + least(top + (w->height - 1) * w->dilation_y + 1, w->in_height);
             for (int64_t y = greatest(made, base + greatest(top, 0)); y < end; y++)
                 make_row(job, ring + y % ring_rows * in_length, y);
             made = end;
         }
-        span taps = taps_inside(top, w->window_height, w->dilation_y, w->in_height);
+        span taps = taps_inside(top, w->height, w->dilation_y, w->in_height);
         for (int64_t tap = taps.first; tap < taps.end; tap++) {
             int64_t y = base + top + tap * w->dilation_y;
             rows[tap] = has_ring(job) ? ring + y % ring_rows * in_length : (const float *)job->in + y * in_length;
@@ -91,12 +106,14 @@ static void slide(pte_run *run, slide_job job) {
     int64_t lines = w->batch * w->out_height;
     /* Each band makes its first window again. */
     job.band = !has_ring(&job) ? 1 : greatest(divide_up(lines, run->threads), 1);
-    double cost = (double)(lines * w->out_width * job.channels) *
-                  (double)(w->window_height * w->window_width + job.expansion.depth) / LANES;
+    double cost =
+        (double)(lines * w->out_width * job.channels) * (double)(w->height * w->width + job.expansion.depth) / LANES;
     pte_parallel(run, slide_band, &job, divide_up(lines, job.band), cost);
 }
 
-/* For a step with WINDOW_FIELDS and CODING_FIELDS. */
-#define SLIDE(run, s, kernel, ahead)                                                                                   \
-    slide(run, (slide_job){s, kernel, WINDOW_OF(s), pointer(s->input), pointer(s->out), coder_of(s->in_coding),        \
-                           coder_of(s->out_coding), s->channels, ahead, 0})
+/* For a step that has these fields. */
+#define SLIDE_JOB(s, kernel, expansion)                                                                                \
+    (slide_job) {                                                                                                      \
+        s, kernel, &s->window, s->input, s->out, coder_of(&s->in_coding), coder_of(&s->out_coding), s->channels,       \
+            expansion, 0                                                                                               \
+    }

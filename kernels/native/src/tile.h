@@ -160,15 +160,19 @@ INLINE void next_tile(tile *t, int rows) {
 
 DEFINE_TILES(float_tiles, multiply_floats);
 
-/* Any number of rows times one panel. Meanwhile the `upcoming` bytes after `t.ahead` are fetched.
- * The last two tiles are evened out, as a short one is bound by latency. */
-INLINE void multiply_panel(const tile_kernel *tiles, tile t, int64_t rows, int64_t upcoming) {
-    if (upcoming == 0) t.ahead = t.panel;
-    t.ahead_end = t.ahead + upcoming;
+/* Any number of rows times one panel, which moves `t` past them. Meanwhile the `upcoming` bytes after `t->ahead` are
+ * fetched. The last two tiles are evened out, as a short one is bound by latency. */
+INLINE void multiply_rows(const tile_kernel *tiles, tile *t, int64_t rows, int64_t upcoming) {
+    if (upcoming == 0) t->ahead = t->panel;
+    t->ahead_end = t->ahead + upcoming;
     int64_t whole = rows / TILE_ROWS - (rows % TILE_ROWS != 0 && rows > TILE_ROWS), rest = rows - whole * TILE_ROWS;
-    if (whole) tiles[TILE_ROWS - 1](&t, whole);
-    if (rest > TILE_ROWS) tiles[(rest + 1) / 2 - 1](&t, 1), rest /= 2;
-    if (rest) tiles[rest - 1](&t, 1);
+    if (whole) tiles[TILE_ROWS - 1](t, whole);
+    if (rest > TILE_ROWS) tiles[(rest + 1) / 2 - 1](t, 1), rest /= 2;
+    if (rest) tiles[rest - 1](t, 1);
+}
+
+INLINE void multiply_panel(const tile_kernel *tiles, tile t, int64_t rows, int64_t upcoming) {
+    multiply_rows(tiles, &t, rows, upcoming);
 }
 
 INLINE tile plain_tile(const void *const *left, int64_t depth, const void *panel, void *out, int64_t out_stride,

@@ -2,7 +2,7 @@
  * is here. A matrix tile is TILE_ROWS by TILE_VECTORS accumulators, which leaves registers for its operands. */
 #pragma once
 
-#include "common.h"
+#include "fields.h"
 
 #if defined(ISA_AVX512)
 enum { LANES = 16, TILE_VECTORS = 4 };

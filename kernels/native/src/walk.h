@@ -1,10 +1,9 @@
 /* Walking several strided tensors of one shape together, a row at a time. */
 #pragma once
 
-#include "common.h"
+#include "fields.h"
 
 enum { MAX_WALKED = 6 };
-_Static_assert(MAX_WALKED >= MAX_INDICES + 2 && MAX_WALKED >= MAX_OPERANDS + 1, "a step walks more tensors");
 
 /* Axes of size 1 are gone, and neighbours that are contiguous in every tensor are one. The rank is at least 1. */
 typedef struct {
@@ -16,7 +15,8 @@ typedef struct {
     int64_t index[MAX_RANK], offsets[MAX_WALKED];
 } cursor;
 
-static void plan_walk(walk *w, int tensors, int64_t rank, const int64_t *sizes, const int64_t (*strides)[MAX_RANK]) {
+/* `strides` has each tensor's. */
+static void plan_walk(walk *w, int tensors, int64_t rank, const int64_t *sizes, const int64_t *const *strides) {
     w->tensors = tensors, w->rank = 0, w->elements = 1;
     for (int axis = 0; axis < rank; axis++) {
         if (sizes[axis] == 1) continue;

@@ -1,12 +1,17 @@
-/* softmax(scale * query x keys + mask) x values, a few rows at a time, so that the scores never leave the cache.
- *
- * Strides run over batch, head and row; those of the keys end with their depth's. Query head h uses key head
- * h / (heads / key_heads). If `causal`, row r sees the keys up to first_row + r. If `safe`, a row whose scores are
- * all -inf gives zeros. Scratch: the keys and the values in panels, and SCORE_ROWS rows of scores. */
+/* softmax(scale * query x keys + mask) x values, a few rows at a time, so that the scores never leave the cache. */
 #include "../blocking.h"
 #include "../tile.h"
 
+/* Strides run over batch, head and row; those of the keys end with their depth's. Query head h uses key head
+ * h / (heads / key_heads). If `causal`, row r sees the keys up to first_row + r. If `safe`, a row whose scores are
+ * all -inf gives zeros. */
+STEP(attention, float *out, const float *query, const float *keys, const float *values, OPTIONAL const float *mask,
+     int64_t batch, int64_t heads, int64_t key_heads, int64_t rows, int64_t length, int64_t depth, int64_t value_depth,
+     float scale, bool safe, bool causal, int64_t first_row, int64_t out_strides[3], int64_t query_strides[3],
+     int64_t key_strides[4], int64_t value_strides[3], int64_t mask_strides[3]);
+
 enum {
+    SCORE_ROWS = 24,
     /* With fewer rows than this for each key head, packing the keys costs more than it saves. */
     MIN_PACKED_ROWS = 6,
 };
@@ -15,6 +20,22 @@ typedef struct {
     const attention_step *step;
     int64_t group, parts;
 } attention_job;
+
+/* The keys and the values in panels, and SCORE_ROWS rows of scores. */
+typedef struct {
+    float *scores, *keys, *values;
+    int64_t score_stride;
+} attention_scratch;
+
+INLINE attention_scratch lay_out_attention(const attention_step *s, pte_scratch *scratch) {
+    const int64_t length = round_up(s->length, scratch->tiles.panel);
+    attention_scratch pieces = {.score_stride = length + scratch->tiles.lanes};
+    pieces.scores = take(&scratch->own, pieces.score_stride, SCORE_ROWS * sizeof(float));
+    pieces.keys = take(&scratch->own, times(length, s->depth), sizeof(float));
+    pieces.values =
+        take(&scratch->own, times(round_up(s->value_depth, scratch->tiles.panel), s->length), sizeof(float));
+    return pieces;
+}
 
 /* One query: row `index / group` of one of the heads that share a key head. */
 typedef struct {
@@ -31,16 +52,16 @@ INLINE query_row query_at(const attention_job *job, int64_t batch, int64_t key_h
     const attention_step *s = job->step;
     int64_t head = key_head * job->group + index % job->group, row = index / job->group;
     return (query_row){
-        floats(s->query) + offset_of(s->query_strides, batch, head, row),
-        s->mask ? floats(s->mask) + offset_of(s->mask_strides, batch, head, row) : NULL,
-        floats(s->out) + offset_of(s->out_strides, batch, head, row),
+        s->query + offset_of(s->query_strides, batch, head, row),
+        s->mask ? s->mask + offset_of(s->mask_strides, batch, head, row) : NULL,
+        s->out + offset_of(s->out_strides, batch, head, row),
         s->causal ? least(s->first_row + row + 1, s->length) : s->length,
     };
 }
 
 /* Turns raw products into weights, and returns the factor that makes them sum to 1. */
 static float weigh(const attention_step *s, const query_row *row, float *scores) {
-    float scale = (float)real(s->scale);
+    float scale = s->scale;
     int64_t length = row->length;
     /* Such a scale keeps the order of the scores and cannot make one overflow, so the exponential can apply it. */
     int scales_later = !row->mask && scale > 0 && scale <= 1;
@@ -107,9 +128,11 @@ static void attend_in_place(const attention_step *s, query_row row, const float 
         mix_values(row.out + column, scores, row.length, values + column, stride, s->value_depth - column, factor);
 }
 
-static void attend_packed(const attention_step *s, const query_row *rows, int64_t count, const float *keys,
-                          const float *values, float *scores) {
-    int64_t stride = round_up(s->length, PANEL) + LANES, length = rows[count - 1].length;
+static void attend_packed(const attention_step *s, const query_row *rows, int64_t count,
+                          const attention_scratch *pieces) {
+    const float *keys = pieces->keys, *values = pieces->values;
+    float *scores = pieces->scores;
+    int64_t stride = pieces->score_stride, length = rows[count - 1].length;
     const void *left[SCORE_ROWS];
     float factors[SCORE_ROWS], results[SCORE_ROWS * PANEL];
     for (int64_t r = 0; r < count; r++) left[r] = rows[r].query;
@@ -138,33 +161,31 @@ static void attend(const void *work, int64_t task, void *scratch) {
     int64_t part = task % job->parts, key_head = task / job->parts % s->key_heads,
             batch = task / job->parts / s->key_heads;
     int64_t queries = s->rows * job->group;
-    const float *keys = floats(s->keys) + offset_of(s->key_strides, batch, key_head, 0);
-    const float *values = floats(s->values) + offset_of(s->value_strides, batch, key_head, 0);
+    const float *keys = s->keys + offset_of(s->key_strides, batch, key_head, 0);
+    const float *values = s->values + offset_of(s->value_strides, batch, key_head, 0);
+    const attention_scratch pieces = lay_out_attention(s, SCRATCH(scratch, NULL));
     if (queries < MIN_PACKED_ROWS && s->key_strides[3] == 1) {
         for (int64_t index = part; index < queries; index += job->parts)
-            attend_in_place(s, query_at(job, batch, key_head, index), keys, values, scratch, index == part);
+            attend_in_place(s, query_at(job, batch, key_head, index), keys, values, pieces.scores, index == part);
         return;
     }
 
-    float *packed_keys = scratch, *packed_values = packed_keys + round_up(s->length, PANEL) * s->depth;
-    float *scores = packed_values + round_up(s->value_depth, PANEL) * s->length;
     for (int64_t key = 0; key < s->length; key += PANEL)
-        pack_panel(packed_keys + key * s->depth, keys + key * s->key_strides[2], s->depth, s->length - key,
+        pack_panel(pieces.keys + key * s->depth, keys + key * s->key_strides[2], s->depth, s->length - key,
                    s->key_strides[3], s->key_strides[2]);
     for (int64_t column = 0; column < s->value_depth; column += PANEL)
-        pack_panel(packed_values + column * s->length, values + column, s->length, s->value_depth - column,
+        pack_panel(pieces.values + column * s->length, values + column, s->length, s->value_depth - column,
                    s->value_strides[2], 1);
     /* Parts take turns at the rows, which evens out a causal mask. */
     for (int64_t first = part * SCORE_ROWS; first < queries && !pte_is_stopped(); first += job->parts * SCORE_ROWS) {
         query_row rows[SCORE_ROWS];
         int64_t count = least(queries - first, SCORE_ROWS);
         for (int64_t r = 0; r < count; r++) rows[r] = query_at(job, batch, key_head, first + r);
-        attend_packed(s, rows, count, packed_keys, packed_values, scores);
+        attend_packed(s, rows, count, &pieces);
     }
 }
 
-static pte_status run_attention(pte_run *run, const void *fields) {
-    const attention_step *s = fields;
+static pte_status run_attention(pte_run *run, const attention_step *s) {
     int64_t matrices = s->batch * s->key_heads;
     if (matrices == 0 || s->rows == 0) return PTE_OK;
     attention_job job = {s, s->heads / s->key_heads, 1};
@@ -177,3 +198,5 @@ static pte_status run_attention(pte_run *run, const void *fields) {
     pte_parallel(run, attend, &job, matrices * job.parts, cost);
     return PTE_OK;
 }
+
+DEFINE_STEP_WITH_SCRATCH(attention, lay_out_attention);

@@ -1,6 +1,10 @@
-/* Copying between any two layouts. Strides are the output's, then the input's, and the output's fall. */
+/* Copying between any two layouts. */
 #include "../tile.h"
 #include "../walk.h"
+
+/* The output's strides fall. */
+STEP(copy, void *out MAY_ALIAS(input), const void *input, int64_t itemsize, int64_t rank, int64_t sizes[MAX_RANK],
+     int64_t out_strides[MAX_RANK], int64_t in_strides[MAX_RANK]);
 
 typedef struct {
     const copy_step *step;
@@ -18,8 +22,8 @@ static void copy_part(const void *work, int64_t task, void *scratch) {
     span part = elements_of(w, task);
     for (cursor at = cursor_at(w, part.first); part.first < part.end;) {
         int64_t count = least(left_in_row(w, &at), part.end - part.first);
-        copy_run((char *)pointer(job->step->out) + at.offsets[0] * itemsize, inner_stride(w, 0),
-                 (char *)pointer(job->step->input) + at.offsets[1] * itemsize, inner_stride(w, 1), count, itemsize);
+        copy_run((char *)job->step->out + at.offsets[0] * itemsize, inner_stride(w, 0),
+                 (const char *)job->step->input + at.offsets[1] * itemsize, inner_stride(w, 1), count, itemsize);
         advance(w, &at, count);
         part.first += count;
     }
@@ -34,8 +38,8 @@ static void transpose_band(const void *work, int64_t task, void *scratch) {
     const int64_t first = task % bands * BAND, rows = least(height - first, BAND);
     const int64_t out_stride = w->strides[0][w->rank - 2], in_stride = inner_stride(w, 1);
     cursor at = cursor_at(w, (task / bands * height + first) * width);
-    float *out = floats(job->step->out) + at.offsets[0];
-    const float *in = floats(job->step->input) + at.offsets[1];
+    float *out = (float *)job->step->out + at.offsets[0];
+    const float *in = (const float *)job->step->input + at.offsets[1];
     int64_t column = 0;
     for (; column + 4 <= width && rows % 4 == 0; column += 4)
         for (int64_t row = 0; row < rows; row += 4)
@@ -58,11 +62,11 @@ static void lengthen_rows(walk *w) {
     }
 }
 
-static pte_status run_copy(pte_run *run, const void *fields) {
+static pte_status run_copy(pte_run *run, const copy_step *s) {
     copy_job job;
-    const copy_step *s = job.step = fields;
+    job.step = s;
     walk *w = &job.walk;
-    plan_walk(w, 2, s->rank, s->sizes, s->strides);
+    plan_walk(w, 2, s->rank, s->sizes, (const int64_t *[]){s->out_strides, s->in_strides});
     if (w->elements == 0) return PTE_OK;
     lengthen_rows(w);
     double cost =
@@ -76,3 +80,5 @@ static pte_status run_copy(pte_run *run, const void *fields) {
     }
     return PTE_OK;
 }
+
+DEFINE_STEP(copy);

@@ -1,7 +1,9 @@
-/* Depthwise convolution over channels-last images.
- * Weights are [tap][channel] and the bias [channel], with the channels padded to whole vectors.
- * `padding` is one pixel of zeros. */
+/* Depthwise convolution over channels-last images. */
 #include "../slide.h"
+
+/* Weights are [tap][channel] and the bias [channel], with the channels padded to whole vectors. */
+STEP(depthwise, void *out, const void *input, coding in_coding, coding out_coding, OPTIONAL expansion expansion,
+     const float *weights, const float *bias, int64_t channels, window window, epilogue epilogue);
 
 /* Outputs that are computed together share their weights and, at small strides, most of their inputs. */
 enum { STRIP = 4 };
@@ -24,9 +26,9 @@ INLINE void depthwise_vector(const depthwise_line *line, int64_t x, int64_t chan
     const float *weights = line->weights + channel;
     vfloat sums[STRIP];
     UNROLL
-    for (int p = 0; p < pixels; p++) sums[p] = load(floats(s->bias) + channel);
+    for (int p = 0; p < pixels; p++) sums[p] = load(s->bias + channel);
     for (int64_t row = 0; row < line->tap_rows; row++) {
-        const float *in = line->rows[row] + (x * stride - s->pad_left) * channels + channel;
+        const float *in = line->rows[row] + (x * stride - s->window.pad_left) * channels + channel;
         _Pragma("GCC unroll 5")
         for (int64_t tap = taps.first; tap < taps.end; tap++) {
             vfloat weight = load(weights + tap * padded);
@@ -35,7 +37,7 @@ INLINE void depthwise_vector(const depthwise_line *line, int64_t x, int64_t chan
                 sums[p] =
                     multiply_add(load_up_to(in + (p * stride + tap * dilation) * channels, count), weight, sums[p]);
         }
-        weights += s->window_width * padded;
+        weights += s->window.width * padded;
     }
     UNROLL
     for (int p = 0; p < pixels; p++) {
@@ -51,7 +53,7 @@ INLINE void depthwise_pixels(const depthwise_line *shared, int64_t x, int pixels
     const depthwise_step step = *shared->step;
     depthwise_line line = *shared;
     line.step = &step;
-    vfloat low = splat((float)real(step.low)), high = splat((float)real(step.high));
+    vfloat low = splat(step.epilogue.low), high = splat(step.epilogue.high);
     int64_t channel = 0;
     for (; channel + LANES <= step.channels; channel += LANES)
         depthwise_vector(&line, x, channel, LANES, pixels, taps, stride, dilation, low, high);
@@ -61,9 +63,9 @@ INLINE void depthwise_pixels(const depthwise_line *shared, int64_t x, int pixels
 
 static void depthwise_strip(const depthwise_line *line, int64_t x) {
     const depthwise_step *s = line->step;
-    int64_t width = s->dilation_x == 1 ? s->window_width : 0;
-    if (width == 5 && s->stride_x == 1) depthwise_pixels(line, x, STRIP, (span){0, 5}, 1, 1);
-    else depthwise_pixels(line, x, STRIP, (span){0, s->window_width}, s->stride_x, s->dilation_x);
+    int64_t width = s->window.dilation_x == 1 ? s->window.width : 0;
+    if (width == 5 && s->window.stride_x == 1) depthwise_pixels(line, x, STRIP, (span){0, 5}, 1, 1);
+    else depthwise_pixels(line, x, STRIP, (span){0, s->window.width}, s->window.stride_x, s->window.dilation_x);
 }
 
 /* One vector of channels under a 3x3 window: its weights, and the three input rows. */
@@ -95,27 +97,27 @@ INLINE vfloat add_column(vfloat sum, const small_window *w, window_column column
  * is loaded once, for all the outputs that it is part of. */
 INLINE void three_by_three(const depthwise_line *line, span taps, int stride) {
     const depthwise_step s = *line->step;
-    const vfloat low = splat((float)real(s.low)), high = splat((float)real(s.high));
+    const vfloat low = splat(s.epilogue.low), high = splat(s.epilogue.high);
     float *out = line->out;
-    small_window w = {.width = s.in_width, .channels = s.channels};
-    int64_t run = divide_up(s.out_width, divide_up(s.out_width, MAX_RUN));
-    for (int64_t first = 0; first < s.out_width; first += run)
+    small_window w = {.width = s.window.in_width, .channels = s.channels};
+    int64_t run = divide_up(s.window.out_width, divide_up(s.window.out_width, MAX_RUN));
+    for (int64_t first = 0; first < s.window.out_width; first += run)
         for (int64_t channel = 0; channel < s.channels; channel += LANES) {
             UNROLL
             for (int row = 0; row < 3; row++) {
                 w.rows[row] = line->rows[least(greatest(row, taps.first), taps.end - 1) - taps.first] + channel;
                 UNROLL
                 for (int tap = 0; tap < 3; tap++)
-                    w.weights[row][tap] = load(floats(s.weights) + (row * 3 + tap) * s.channels + channel);
+                    w.weights[row][tap] = load(s.weights + (row * 3 + tap) * s.channels + channel);
             }
-            const float *bias = floats(s.bias) + channel;
-            int64_t in_x = first * stride - s.pad_left;
+            const float *bias = s.bias + channel;
+            int64_t in_x = first * stride - s.window.pad_left;
             vfloat sum = add_column(load(bias), &w, column_at(&w, in_x++), 0, taps), next = sum;
             if (stride == 1) {
                 window_column column = column_at(&w, in_x++);
                 sum = add_column(sum, &w, column, 1, taps), next = add_column(load(bias), &w, column, 0, taps);
             }
-            for (int64_t x = first, end = least(first + run, s.out_width); x < end; x++) {
+            for (int64_t x = first, end = least(first + run, s.window.out_width); x < end; x++) {
                 if (stride == 2) sum = add_column(sum, &w, column_at(&w, in_x++), 1, taps);
                 window_column column = column_at(&w, in_x++);
                 store(out + x * s.channels + channel,
@@ -135,39 +137,46 @@ INLINE void three_by_three_row(const depthwise_line *line, span taps, int stride
 
 static void any_window_row(const depthwise_line *line) {
     const depthwise_step *s = line->step;
-    int64_t reach = (STRIP - 1) * s->stride_x + (s->window_width - 1) * s->dilation_x;
-    for (int64_t x = 0; x < s->out_width && !gives_up(WINDOW_OF(s));) {
-        int64_t left = x * s->stride_x - s->pad_left;
-        if (left >= 0 && left + reach < s->in_width && x + STRIP <= s->out_width) {
+    int64_t reach = (STRIP - 1) * s->window.stride_x + (s->window.width - 1) * s->window.dilation_x;
+    for (int64_t x = 0; x < s->window.out_width && !gives_up(&s->window);) {
+        int64_t left = x * s->window.stride_x - s->window.pad_left;
+        if (left >= 0 && left + reach < s->window.in_width && x + STRIP <= s->window.out_width) {
             depthwise_strip(line, x);
             x += STRIP;
         } else {
-            span taps = taps_inside(left, s->window_width, s->dilation_x, s->in_width);
-            depthwise_pixels(line, x++, 1, taps, s->stride_x, s->dilation_x);
+            span taps = taps_inside(left, s->window.width, s->window.dilation_x, s->window.in_width);
+            depthwise_pixels(line, x++, 1, taps, s->window.stride_x, s->window.dilation_x);
         }
     }
 }
 
 static void depthwise_row(const void *fields, const float *const *rows, span taps, int64_t index, float *out) {
     const depthwise_step *s = fields;
-    int64_t length = s->out_width * s->channels;
+    int64_t length = s->window.out_width * s->channels;
     depthwise_line line = {
         .step = s,
         .rows = rows + taps.first,
-        .weights = floats(s->weights) + taps.first * s->window_width * round_up(s->channels, LANES),
-        .residual = floats_at(s->residual, index * length),
+        .weights = s->weights + taps.first * s->window.width * round_up(s->channels, LANES),
+        .residual = optional_at(s->epilogue.residual, index * length),
         .out = out,
         .tap_rows = taps.end - taps.first,
     };
-    int is_common = s->window_height == 3 && s->window_width == 3 && s->dilation_x == 1 && s->stride_x <= 2;
-    if (!is_common || s->channels % LANES || s->residual || line.tap_rows < 2) any_window_row(&line);
-    else if (s->stride_x == 1) three_by_three_row(&line, taps, 1);
+    int is_common =
+        s->window.height == 3 && s->window.width == 3 && s->window.dilation_x == 1 && s->window.stride_x <= 2;
+    if (!is_common || s->channels % LANES || s->epilogue.residual || line.tap_rows < 2) any_window_row(&line);
+    else if (s->window.stride_x == 1) three_by_three_row(&line, taps, 1);
     else three_by_three_row(&line, taps, 2);
-    if (s->activation != FUNCTION_identity) map_floats(s->activation, line.out, line.out, length, 0, 0);
+    if (s->epilogue.activation != FUNCTION_identity)
+        map_floats(s->epilogue.activation, line.out, line.out, length, 0, 0);
 }
 
-static pte_status run_depthwise(pte_run *run, const void *fields) {
-    const depthwise_step *s = fields;
-    SLIDE(run, s, depthwise_row, *(const expansion *)s->expansion);
+INLINE void lay_out_depthwise(const depthwise_step *s, pte_scratch *scratch) {
+    lay_out_slide(&SLIDE_JOB(s, depthwise_row, s->expansion), scratch);
+}
+
+static pte_status run_depthwise(pte_run *run, const depthwise_step *s) {
+    slide(run, SLIDE_JOB(s, depthwise_row, s->expansion));
     return PTE_OK;
 }
+
+DEFINE_STEP_WITH_SCRATCH(depthwise, lay_out_depthwise);

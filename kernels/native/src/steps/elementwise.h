@@ -1,15 +1,22 @@
-/* A short program of elementwise functions, with broadcasting. Tensor 0 is the output, which is dense; the operands
- * follow. Runs are computed as float32 or as int64, and converted on the way in and out where their type is another. */
+/* A short program of elementwise functions, with broadcasting. Runs are computed as float32 or as int64, and converted
+ * on the way in and out where their type is another. */
 #include "../convert.h"
 #include "../functions.h"
 #include "../walk.h"
 
-enum { RUN = 256 };
+LIMIT(MAX_OPERANDS, 5);
+LIMIT(MAX_FORMULA, 8);
+_Static_assert(MAX_OPERANDS + 1 <= MAX_WALKED, "the walk has the output too");
 
 /* A slot is an operand's number, or past those the number of an earlier instruction. The last gives the output. */
-typedef struct {
-    int64_t function, alpha, beta, slots[3];
-} instruction;
+STRUCT(instruction, elementwise_function function, double alpha, float beta, int64_t slots[3]);
+
+/* The output is dense. */
+STEP(elementwise, element_type compute_type, typed_output out, int64_t operand_count,
+     typed_input operands[MAX_OPERANDS], int64_t rank, int64_t sizes[MAX_RANK], int64_t out_strides[MAX_RANK],
+     int64_t operand_strides[MAX_OPERANDS][MAX_RANK], int64_t length, instruction program[MAX_FORMULA]);
+
+enum { RUN = 256 };
 
 typedef union {
     float floats[RUN];
@@ -32,7 +39,7 @@ INLINE vfloat truth(vint mask) { return (vfloat)(mask & (vint)splat(1.0f)); }
 
 static NOINLINE void combine_floats(const instruction *s, float *out, const void *const *in, int64_t count) {
     const float *left = in[s->slots[0]], *right = in[s->slots[1]], *last = in[s->slots[2]];
-    float alpha = (float)real(s->alpha);
+    float alpha = (float)s->alpha;
     switch (s->function) {
     case FUNCTION_add: ZIP_VECTORS(multiply_add(b, splat(alpha), a));
     case FUNCTION_subtract: ZIP_VECTORS(multiply_add(b, splat(-alpha), a));
@@ -50,7 +57,7 @@ static NOINLINE void combine_floats(const instruction *s, float *out, const void
     case FUNCTION_power:
         for (int64_t i = 0; i < count; i++) out[i] = powf(left[i], right[i]);
         break;
-    default: map_floats(s->function, out, left, count, alpha, (float)real(s->beta));
+    default: map_floats(s->function, out, left, count, alpha, s->beta);
     }
 }
 
@@ -61,7 +68,7 @@ static NOINLINE void combine_floats(const instruction *s, float *out, const void
 /* Unsigned arithmetic wraps, as PyTorch's integers do. */
 static NOINLINE void combine_integers(const instruction *s, int64_t *out, const void *const *in, int64_t count) {
     const int64_t *a = in[s->slots[0]], *b = in[s->slots[1]], *c = in[s->slots[2]];
-    uint64_t alpha = (uint64_t)truncated(real(s->alpha));
+    uint64_t alpha = (uint64_t)truncated(s->alpha);
     switch (s->function) {
     case FUNCTION_identity: EACH(a[i]);
     case FUNCTION_negate: EACH(-(uint64_t)a[i]);
@@ -82,6 +89,7 @@ static NOINLINE void combine_integers(const instruction *s, int64_t *out, const 
     case FUNCTION_bit_or: EACH(a[i] | b[i]);
     case FUNCTION_bit_xor: EACH(a[i] ^ b[i]);
     case FUNCTION_where: EACH(a[i] ? b[i] : c[i]);
+    default: break;
     }
 }
 
@@ -102,53 +110,42 @@ static void elementwise_part(const void *work, int64_t task, void *scratch) {
     for (cursor at = cursor_at(w, part.first); part.first < part.end;) {
         int64_t count = least(least(left_in_row(w, &at), part.end - part.first), RUN);
         const void *in[MAX_OPERANDS + MAX_FORMULA];
-        for (int t = 1; t <= s->operands; t++) {
-            const void *from = in[t - 1] = element_at(s->data[t], s->types[t], at.offsets[t]);
-            if (s->types[t] == s->compute_type && inner_stride(w, t) == 1) continue;
+        for (int t = 1; t <= s->operand_count; t++) {
+            const element_type type = s->operands[t - 1].type;
+            const void *from = in[t - 1] = input_at(s->operands[t - 1], at.offsets[t]);
+            if (type == s->compute_type && inner_stride(w, t) == 1) continue;
             in[t - 1] = &buffers[t];
             if (filled[t].from == from && filled[t].count >= count) continue;
-            if (is_float) read_floats(buffers[t].floats, from, s->types[t], inner_stride(w, t), count);
-            else read_integers(buffers[t].integers, from, s->types[t], inner_stride(w, t), count);
+            if (is_float) read_floats(buffers[t].floats, from, type, inner_stride(w, t), count);
+            else read_integers(buffers[t].integers, from, type, inner_stride(w, t), count);
             filled[t].from = from, filled[t].count = count;
         }
-        void *out = element_at(s->data[0], s->types[0], at.offsets[0]);
-        void *result = s->types[0] == s->compute_type ? out : &buffers[0];
+        void *out = output_at(s->out, at.offsets[0]);
+        void *result = s->out.type == s->compute_type ? out : &buffers[0];
         for (int i = 0; i < s->length; i++) {
             void *to = i == s->length - 1 ? result : &results[i];
-            if (is_float) combine_floats((const instruction *)s->program[i], to, in, count);
-            else combine_integers((const instruction *)s->program[i], to, in, count);
-            in[s->operands + i] = to;
+            if (is_float) combine_floats(&s->program[i], to, in, count);
+            else combine_integers(&s->program[i], to, in, count);
+            in[s->operand_count + i] = to;
         }
         if (result != out)
-            (is_float ? write_floats(out, s->types[0], result, count)
-                      : write_integers(out, s->types[0], result, count));
+            (is_float ? write_floats(out, s->out.type, result, count)
+                      : write_integers(out, s->out.type, result, count));
         advance(w, &at, count);
         part.first += count;
     }
 }
 
-static pte_status run_elementwise(pte_run *run, const void *fields) {
+static pte_status run_elementwise(pte_run *run, const elementwise_step *s) {
     elementwise_job job;
-    const elementwise_step *s = job.step = fields;
-    plan_walk(&job.walk, (int)s->operands + 1, s->rank, s->sizes, s->strides);
+    job.step = s;
+    const int64_t *strides[MAX_OPERANDS + 1] = {s->out_strides};
+    for (int t = 0; t < MAX_OPERANDS; t++) strides[t + 1] = s->operand_strides[t];
+    plan_walk(&job.walk, (int)s->operand_count + 1, s->rank, s->sizes, strides);
     int64_t elements = job.walk.elements;
     pte_parallel(run, elementwise_part, &job, divide_up(elements, TASK_ELEMENTS),
                  (double)(elements * (s->length + 3)) / LANES);
     return PTE_OK;
 }
 
-static pte_status run_arange(pte_run *run, const void *fields) {
-    (void)run;
-    const arange_step *s = fields;
-    for (int64_t i = 0; i < s->count; i++) {
-        int64_t number = s->start + i * s->step;
-        write_integers(element_at(s->out, s->type, i), s->type, &number, 1);
-    }
-    return PTE_OK;
-}
-
-static pte_status run_load_integer(pte_run *run, const void *fields) {
-    const load_integer_step *s = fields;
-    run->registers[s->target] = integer_at(s->input, s->type, 0);
-    return PTE_OK;
-}
+DEFINE_STEP(elementwise);

@@ -1,12 +1,14 @@
 /* Softmax and layer norm, over dense rows. */
 #include "../functions.h"
 
+STEP(softmax, float *out, const float *input, int64_t rows, int64_t length, bool logarithm);
+
 static void softmax_row(const void *fields, int64_t row, void *scratch) {
     (void)scratch;
     const softmax_step *s = fields;
     const int64_t length = s->length;
-    const float *in = floats(s->input) + row * length;
-    float *out = floats(s->out) + row * length;
+    const float *in = s->input + row * length;
+    float *out = s->out + row * length;
     float peak = row_peak(in, length), sum = exponentiate(out, in, length, peak, 1);
     if (!s->logarithm) {
         scale_row(out, out, length, 1 / sum);
@@ -17,11 +19,17 @@ static void softmax_row(const void *fields, int64_t row, void *scratch) {
         store_up_to(out + i, load_up_to(in + i, length - i) - peak - shift, length - i);
 }
 
-static pte_status run_softmax(pte_run *run, const void *fields) {
-    const softmax_step *s = fields;
+static pte_status run_softmax(pte_run *run, const softmax_step *s) {
     pte_parallel(run, softmax_row, s, s->rows, (double)s->rows * (double)(s->length * 12 / LANES + 50));
     return PTE_OK;
 }
+
+DEFINE_STEP(softmax);
+
+/* Without `centered` this is RMS norm. */
+STEP(layer_norm, float *out, const float *input, OPTIONAL const float *weight, OPTIONAL const float *bias,
+     OPTIONAL float *means, OPTIONAL float *inverse_deviations, int64_t rows, int64_t length, float epsilon,
+     bool centered);
 
 /* The mean of x - center, or of its square. Long rows are summed in runs, which bounds the rounding error. */
 INLINE float mean_about(const float *row, int64_t length, float center, int squared) {
@@ -46,17 +54,16 @@ INLINE float mean_about(const float *row, int64_t length, float center, int squa
     return (float)(total / (double)length);
 }
 
-/* Without `centered` this is RMS norm. */
 static void normalize_row(const void *fields, int64_t row, void *scratch) {
     (void)scratch;
     const layer_norm_step *s = fields;
     const int64_t length = s->length;
-    const float *in = floats(s->input) + row * length, *weight = floats(s->weight), *bias = floats(s->bias);
-    float *out = floats(s->out) + row * length;
+    const float *in = s->input + row * length, *weight = s->weight, *bias = s->bias;
+    float *out = s->out + row * length;
     /* Summing about an element makes a flat row's mean exact, where a rounding would be divided by a tiny deviation. */
     float first = length > 0 && isfinite(in[0]) ? in[0] : 0;
     float mean = s->centered ? first + mean_about(in, length, first, 0) : 0;
-    float inverse_deviation = 1 / sqrtf(mean_about(in, length, mean, 1) + (float)real(s->epsilon));
+    float inverse_deviation = 1 / sqrtf(mean_about(in, length, mean, 1) + s->epsilon);
     /* The mean's error is in proportion to that element's distance from it, so an outlier will not do. */
     enum { OUTLIER_DEVIATIONS = 4 };
     if (s->centered && fabsf(first - mean) * inverse_deviation > OUTLIER_DEVIATIONS)
@@ -67,12 +74,13 @@ static void normalize_row(const void *fields, int64_t row, void *scratch) {
         if (bias) x += load_up_to(bias + i, length - i);
         store_up_to(out + i, x, length - i);
     }
-    if (s->means) floats(s->means)[row] = mean;
-    if (s->inverse_deviations) floats(s->inverse_deviations)[row] = inverse_deviation;
+    if (s->means) s->means[row] = mean;
+    if (s->inverse_deviations) s->inverse_deviations[row] = inverse_deviation;
 }
 
-static pte_status run_layer_norm(pte_run *run, const void *fields) {
-    const layer_norm_step *s = fields;
+static pte_status run_layer_norm(pte_run *run, const layer_norm_step *s) {
     pte_parallel(run, normalize_row, s, s->rows, (double)s->rows * (double)(s->length * 4 / LANES + 80));
     return PTE_OK;
 }
+
+DEFINE_STEP(layer_norm);

@@ -1,19 +1,23 @@
 /* Max and average pooling over channels-last images. */
 #include "../slide.h"
 
+/* An average is over `divisor` pixels, if that is given. */
+STEP(pool, void *out, const void *input, coding in_coding, coding out_coding, int64_t channels, window window,
+     bool average, OPTIONAL int64_t divisor, bool counts_padding);
+
 static float pool_divisor(const pool_step *s, int64_t top, int64_t left, int64_t pixels_inside) {
     if (s->divisor) return (float)s->divisor;
     if (!s->counts_padding) return (float)pixels_inside;
     /* A window that rounding up has pushed past the padding does not count what lies beyond it. */
-    return (float)(least(s->window_height, s->in_height + s->pad_top - top) *
-                   least(s->window_width, s->in_width + s->pad_left - left));
+    return (float)(least(s->window.height, s->window.in_height + s->window.pad_top - top) *
+                   least(s->window.width, s->window.in_width + s->window.pad_left - left));
 }
 
 INLINE void pool_pixel(const pool_step *s, float *out, const float *const *in, span rows, int64_t top, int64_t left,
                        int average) {
-    span columns = taps_inside(left, s->window_width, s->dilation_x, s->in_width);
+    span columns = taps_inside(left, s->window.width, s->window.dilation_x, s->window.in_width);
     float divisor = average ? pool_divisor(s, top, left, (rows.end - rows.first) * (columns.end - columns.first)) : 1;
-    const int64_t channels = s->channels, step = s->dilation_x * channels;
+    const int64_t channels = s->channels, step = s->window.dilation_x * channels;
     for (int64_t channel = 0; channel < channels; channel += LANES) {
         vfloat result = splat(average ? 0.0f : -INFINITY);
         vint is_nan = {0};
@@ -48,7 +52,7 @@ INLINE vfloat long_average(const float *const *in, span rows, span columns, int6
 
 static NOINLINE void average_large_window(const pool_step *s, float *out, const float *const *in, span rows,
                                           int64_t top, int64_t left) {
-    span columns = taps_inside(left, s->window_width, 1, s->in_width);
+    span columns = taps_inside(left, s->window.width, 1, s->window.in_width);
     double divisor = pool_divisor(s, top, left, (rows.end - rows.first) * (columns.end - columns.first));
     const int64_t channels = s->channels, whole = channels - channels % LANES;
     for (int64_t c = 0; c < whole; c += LANES)
@@ -61,17 +65,22 @@ static NOINLINE void average_large_window(const pool_step *s, float *out, const 
 
 static void pool_row(const void *fields, const float *const *in, span rows, int64_t line, float *out) {
     const pool_step *s = fields;
-    int64_t top = line % s->out_height * s->stride_y - s->pad_top;
+    int64_t top = line % s->window.out_height * s->window.stride_y - s->window.pad_top;
     /* At 9x9, converting each row's sum to doubles took half as many instructions again. */
-    int is_large_average = s->average && s->window_height * s->window_width > 4 * SUMMED_FLOATS;
-    for (int64_t x = 0; x < s->out_width && !gives_up(WINDOW_OF(s)); x++, out += s->channels)
-        if (is_large_average) average_large_window(s, out, in, rows, top, x * s->stride_x - s->pad_left);
-        else if (s->average) pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 1);
-        else pool_pixel(s, out, in, rows, top, x * s->stride_x - s->pad_left, 0);
+    int is_large_average = s->average && s->window.height * s->window.width > 4 * SUMMED_FLOATS;
+    for (int64_t x = 0; x < s->window.out_width && !gives_up(&s->window); x++, out += s->channels)
+        if (is_large_average) average_large_window(s, out, in, rows, top, x * s->window.stride_x - s->window.pad_left);
+        else if (s->average) pool_pixel(s, out, in, rows, top, x * s->window.stride_x - s->window.pad_left, 1);
+        else pool_pixel(s, out, in, rows, top, x * s->window.stride_x - s->window.pad_left, 0);
 }
 
-static pte_status run_pool(pte_run *run, const void *fields) {
-    const pool_step *s = fields;
-    SLIDE(run, s, pool_row, (expansion){0});
+INLINE void lay_out_pool(const pool_step *s, pte_scratch *scratch) {
+    lay_out_slide(&SLIDE_JOB(s, pool_row, (expansion){0}), scratch);
+}
+
+static pte_status run_pool(pte_run *run, const pool_step *s) {
+    slide(run, SLIDE_JOB(s, pool_row, (expansion){0}));
     return PTE_OK;
 }
+
+DEFINE_STEP_WITH_SCRATCH(pool, lay_out_pool);

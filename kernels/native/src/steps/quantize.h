@@ -1,46 +1,25 @@
-/* Steps that quantize, dequantize and add, and that prepare the left rows of integer products. */
+/* Steps that prepare the left rows of integer products. */
 #include "../integer_tile.h"
 #include "../walk.h"
 
-INLINE vfloat recoded(const recode_step *s, const coder *a, const coder *b, int64_t i, int64_t count, vfloat low,
-                      vfloat high) {
-    vfloat x = decode(a, pointer(s->a), i, count);
-    return at_most(at_least(s->b ? x + decode(b, pointer(s->b), i, count) : x, low), high);
-}
-
-/* clamp(a + b) over dense tensors of any codings. `b` may be 0. */
-static void recode_part(const void *fields, int64_t task, void *scratch) {
-    (void)scratch;
-    const recode_step s = *(const recode_step *)fields;
-    const coder a = coder_of(s.a_coding), b = coder_of(s.b_coding), out = coder_of(s.out_coding);
-    vfloat low = splat((float)real(s.low)), high = splat((float)real(s.high));
-    int64_t i = task * TASK_ELEMENTS, end = least(i + TASK_ELEMENTS, s.count);
-    for (; i + LANES <= end; i += LANES)
-        encode(&out, pointer(s.out), i, recoded(&s, &a, &b, i, LANES, low, high), LANES);
-    if (i < end) encode(&out, pointer(s.out), i, recoded(&s, &a, &b, i, end - i, low, high), end - i);
-}
-
-static pte_status run_recode(pte_run *run, const void *fields) {
-    const recode_step *s = fields;
-    pte_parallel(run, recode_part, s, divide_up(s->count, TASK_ELEMENTS), (double)s->count * 4 / LANES);
-    return PTE_OK;
-}
-
 /* Bytes as operands. Unsigned ones are shifted down by 128 first. */
+STEP(widen, operand *out, typed_input input, int64_t count);
+
 static void widen_part(const void *fields, int64_t task, void *scratch) {
     (void)scratch;
     const widen_step *s = fields;
-    operand *restrict out = pointer(s->out);
-    const int8_t *in = pointer(s->input), flip = s->type == TYPE_uint8 ? -128 : 0;
+    operand *restrict out = s->out;
+    const int8_t *in = s->input.data, flip = s->input.type == TYPE_uint8 ? -128 : 0;
     for (int64_t i = task * TASK_ELEMENTS, end = least(i + TASK_ELEMENTS, s->count); i < end; i++)
         out[i] = (operand)((int8_t)(in[i] ^ flip) + OPERAND_OFFSET);
 }
 
-static pte_status run_widen(pte_run *run, const void *fields) {
-    const widen_step *s = fields;
+static pte_status run_widen(pte_run *run, const widen_step *s) {
     pte_parallel(run, widen_part, s, divide_up(s->count, TASK_ELEMENTS), (double)s->count / LANES);
     return PTE_OK;
 }
+
+DEFINE_STEP(widen);
 
 /* An element is rint(x * inverse) + zero, and stands for (element - zero) * scale. */
 typedef struct {
@@ -61,7 +40,7 @@ static fitted_range fit_as_portable(double low, double high) {
     return (fitted_range){kept, 1 / kept, (float)rint(fmin(fmax(zero, -128), 127))};
 }
 
-static fitted_range fit_range(const float *in, int64_t count, int64_t is_portable) {
+static fitted_range fit_range(const float *in, int64_t count, bool is_portable) {
     vfloat lows = {0}, highs = {0};
     int64_t i = 0;
     for (; i + 2 * LANES <= count; i += 2 * LANES) {
@@ -107,7 +86,7 @@ INLINE void put_even_first(activation_block *block) {
     }
 }
 
-static void quantize_row(int64_t format, fitted_range range, void *out, const float *in, int64_t length) {
+static void quantize_row(weight_format format, fitted_range range, void *out, const float *in, int64_t length) {
     if (format == FORMAT_float32) {
         for (int64_t i = 0; i < length; i += LANES)
             store_up_to((float *)out + i, (steps_of(range, in + i, length - i) - range.zero) * range.scale, length - i);
@@ -130,21 +109,24 @@ static void quantize_row(int64_t format, fitted_range range, void *out, const fl
 
 /* Dynamic quantization. Each `rows_per_range` dense rows share a range that is fitted to them. As float32 the
  * result is dequantized again. Otherwise a row takes `out_bytes`, whole vectors, and has an entry in `ranges`. */
+STEP(quantize, void *out, OPTIONAL row_range *ranges, const float *input, int64_t count, int64_t rows_per_range,
+     int64_t length, int64_t out_bytes, weight_format format, bool is_portable);
+
 static void quantize_range(const void *fields, int64_t index, void *scratch) {
     (void)scratch;
     const quantize_step *s = fields;
     int64_t first = index * s->rows_per_range;
-    fitted_range range = fit_range(floats(s->input) + first * s->length, s->rows_per_range * s->length, s->is_portable);
+    fitted_range range = fit_range(s->input + first * s->length, s->rows_per_range * s->length, s->is_portable);
     for (int64_t row = first; row < first + s->rows_per_range; row++) {
-        quantize_row(s->format, range, (char *)pointer(s->out) + row * s->out_bytes, floats(s->input) + row * s->length,
-                     s->length);
+        quantize_row(s->format, range, (char *)s->out + row * s->out_bytes, s->input + row * s->length, s->length);
         float offset = s->format == FORMAT_int8 ? OPERAND_OFFSET : 0;
-        if (s->ranges) ((row_range *)pointer(s->ranges))[row] = (row_range){range.scale, range.zero + offset};
+        if (s->ranges) s->ranges[row] = (row_range){range.scale, range.zero + offset};
     }
 }
 
-static pte_status run_quantize(pte_run *run, const void *fields) {
-    const quantize_step *s = fields;
+static pte_status run_quantize(pte_run *run, const quantize_step *s) {
     pte_parallel(run, quantize_range, s, s->count, (double)(s->count * s->rows_per_range * s->length) * 6 / LANES);
     return PTE_OK;
 }
+
+DEFINE_STEP(quantize);

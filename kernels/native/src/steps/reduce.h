@@ -1,18 +1,22 @@
 /* Reducing the middle axis of a dense [outer, length, inner] tensor: of bools for `any`, else of floats. */
 #include "../vector.h"
 
+ENUM(reduction, REDUCE_sum, REDUCE_mean, REDUCE_maximum, REDUCE_minimum, REDUCE_any);
+
+STEP(reduce, reduction function, void *out, const void *input, int64_t outer, int64_t length, int64_t inner);
+
 enum { REDUCED_VECTORS = 4, REDUCED_COLUMNS = REDUCED_VECTORS * LANES, SUMMED_RUN = 128 };
 
-INLINE vfloat reduction_start(int64_t function) {
+INLINE vfloat reduction_start(reduction function) {
     return splat(function == REDUCE_maximum ? -INFINITY : function == REDUCE_minimum ? INFINITY : 0.0f);
 }
 
-INLINE vfloat combine(int64_t function, vfloat a, vfloat b) {
+INLINE vfloat combine(reduction function, vfloat a, vfloat b) {
     return function == REDUCE_maximum ? larger(a, b) : function == REDUCE_minimum ? smaller(a, b) : a + b;
 }
 
 /* `columns` <= REDUCED_COLUMNS of `length` rows. Halving long runs keeps a sum's error logarithmic. */
-static void reduce_columns(int64_t function, vfloat *results, const float *in, int64_t length, int64_t stride,
+static void reduce_columns(reduction function, vfloat *results, const float *in, int64_t length, int64_t stride,
                            int64_t columns) {
     vfloat partial[REDUCED_VECTORS];
     if (length > SUMMED_RUN) {
@@ -33,7 +37,7 @@ static void reduce_columns(int64_t function, vfloat *results, const float *in, i
     memcpy(results, partial, sizeof partial);
 }
 
-static float reduce_row(int64_t function, const float *in, int64_t length) {
+static float reduce_row(reduction function, const float *in, int64_t length) {
     vfloat results[REDUCED_VECTORS], start = reduction_start(function), all = start;
     reduce_columns(function, results, in, length / REDUCED_COLUMNS, REDUCED_COLUMNS, REDUCED_COLUMNS);
     for (int v = 0; v < REDUCED_VECTORS; v++) all = combine(function, all, results[v]);
@@ -52,44 +56,28 @@ static void reduce_part(const void *fields, int64_t task, void *scratch) {
     int64_t from = outer * s->length * s->inner + column, to = outer * s->inner + column;
     if (s->function == REDUCE_any) {
         for (int64_t j = 0; j < columns; j++) {
-            const uint8_t *in = (const uint8_t *)pointer(s->input) + from + j;
+            const uint8_t *in = (const uint8_t *)s->input + from + j;
             int64_t i = 0;
             while (i < s->length && !in[i * s->inner]) i++;
-            ((uint8_t *)pointer(s->out))[to + j] = i < s->length;
+            ((uint8_t *)s->out)[to + j] = i < s->length;
         }
         return;
     }
-    float divisor = s->function == REDUCE_mean ? (float)s->length : 1, *out = floats(s->out) + to;
+    float divisor = s->function == REDUCE_mean ? (float)s->length : 1, *out = (float *)s->out + to;
+    const float *in = (const float *)s->input + from;
     if (s->inner == 1) {
-        *out = reduce_row(s->function, floats(s->input) + from, s->length) / divisor;
+        *out = reduce_row(s->function, in, s->length) / divisor;
         return;
     }
     vfloat results[REDUCED_VECTORS];
-    reduce_columns(s->function, results, floats(s->input) + from, s->length, s->inner, columns);
+    reduce_columns(s->function, results, in, s->length, s->inner, columns);
     for (int v = 0; v * LANES < columns; v++) store_up_to(out + v * LANES, results[v] / divisor, columns - v * LANES);
 }
 
-static pte_status run_reduce(pte_run *run, const void *fields) {
-    const reduce_step *s = fields;
+static pte_status run_reduce(pte_run *run, const reduce_step *s) {
     double cost = (double)(s->outer * s->inner) * (double)(s->length + 32) / LANES;
     pte_parallel(run, reduce_part, s, s->outer * divide_up(s->inner, REDUCED_COLUMNS), cost);
     return PTE_OK;
 }
 
-/* Running sums along the same axis: of int64, or of floats, which PyTorch adds up as doubles. */
-static void accumulate_line(const void *fields, int64_t task, void *scratch) {
-    (void)scratch;
-    const cumulative_sum_step *s = fields;
-    int64_t at = task / s->inner * s->length * s->inner + task % s->inner;
-    double real_sum = 0;
-    uint64_t integer_sum = 0;
-    for (int64_t i = 0; i < s->length; i++, at += s->inner)
-        if (s->type == TYPE_float32) floats(s->out)[at] = (float)(real_sum += floats(s->input)[at]);
-        else ((uint64_t *)pointer(s->out))[at] = integer_sum += ((const uint64_t *)pointer(s->input))[at];
-}
-
-static pte_status run_cumulative_sum(pte_run *run, const void *fields) {
-    const cumulative_sum_step *s = fields;
-    pte_parallel(run, accumulate_line, s, s->outer * s->inner, (double)(s->outer * s->inner * s->length) * 3);
-    return PTE_OK;
-}
+DEFINE_STEP(reduce);

@@ -1,7 +1,10 @@
-/* Rotary position embedding: x * cos + [-second half of x, first half of x] * sin, over dense rows.
- * The walk is over the rows. Its tensors are the output, x, cos and sin. */
+/* Rotary position embedding: x * cos + [-second half of x, first half of x] * sin, over dense rows. */
 #include "../vector.h"
 #include "../walk.h"
+
+/* The walk is over the rows, which have `length` elements. `strides` has those of the four tensors, in this order. */
+STEP(rotary, float *out, const float *input, const float *cos, const float *sin, int64_t length, int64_t rank,
+     int64_t sizes[MAX_RANK], int64_t strides[4][MAX_RANK]);
 
 typedef struct {
     const rotary_step *step;
@@ -17,9 +20,9 @@ static void rotate_rows(const void *work, int64_t task, void *scratch) {
     const int64_t half = s->length / 2, end = least((task + 1) * ROTATED_ROWS, job->walk.elements);
     cursor at = cursor_at(&job->walk, task * ROTATED_ROWS);
     for (int64_t row = task * ROTATED_ROWS; row < end; row++, advance(&job->walk, &at, 1)) {
-        float *out = floats(s->data[0]) + at.offsets[0];
-        const float *x = floats(s->data[1]) + at.offsets[1];
-        const float *cos = floats(s->data[2]) + at.offsets[2], *sin = floats(s->data[3]) + at.offsets[3];
+        float *out = s->out + at.offsets[0];
+        const float *x = s->input + at.offsets[1];
+        const float *cos = s->cos + at.offsets[2], *sin = s->sin + at.offsets[3];
         for (int64_t i = 0, j = half; i < half; i += LANES, j += LANES) {
             int64_t count = half - i;
             vfloat first = load_up_to(x + i, count), second = load_up_to(x + j, count);
@@ -29,11 +32,14 @@ static void rotate_rows(const void *work, int64_t task, void *scratch) {
     }
 }
 
-static pte_status run_rotary(pte_run *run, const void *fields) {
+static pte_status run_rotary(pte_run *run, const rotary_step *s) {
     rotary_job job;
-    const rotary_step *s = job.step = fields;
-    plan_walk(&job.walk, 4, s->rank, s->sizes, s->strides);
+    job.step = s;
+    plan_walk(&job.walk, 4, s->rank, s->sizes,
+              (const int64_t *[]){s->strides[0], s->strides[1], s->strides[2], s->strides[3]});
     int64_t rows = job.walk.elements;
     pte_parallel(run, rotate_rows, &job, divide_up(rows, ROTATED_ROWS), (double)(rows * (s->length * 3 / LANES + 20)));
     return PTE_OK;
 }
+
+DEFINE_STEP(rotary);

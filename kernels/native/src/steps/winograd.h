@@ -1,17 +1,39 @@
 /* 3x3 convolution by Winograd's F(4, 3): a 4x4 patch of outputs takes 36 multiplications a channel, not 144.
  *
- * `spectra` gets the transform of every 6x6 input patch, as [patch][36][depth] with `patch_stride` floats to a patch.
- * Weights are [panel][36][depth][PANEL]. Scratch: [36][PATCH_BLOCK][PANEL] floats.
- *
  * The transforms spread a NaN or an infinity over a patch, and can overflow where the convolution does not. So a patch
- * with a result that is not finite is computed again, directly. Only then are `filters` read: [channels][depth][3][3]
- * of any strides, each channel's times its one of `factors`, which are [panel][PANEL]. */
+ * with a result that is not finite is computed again, directly. */
 #include "../blocking.h"
 #include "../tile.h"
 
+/* Weights are [panel][36][depth][PANEL], and `padding` is one pixel of zeros. Only a direct patch reads `filters`:
+ * [channels][depth][3][3] of any strides, each channel's times its one of `factors`, which are [panel][PANEL]. */
+STEP(winograd, float *out, const float *input, const float *weights, const float *filters, int64_t filter_strides[4],
+     const float *factors, const float *bias, const float *padding, int64_t depth, int64_t channels, window window,
+     epilogue epilogue, void *workspace);
+
+enum { PATCH_BLOCK = 30 };
+
+typedef struct {
+    /* The transform of every 6x6 input patch, as [patch][36][depth] with `patch_stride` floats to a patch. */
+    float *spectra;
+    int64_t across, down, patch_stride;
+    /* A thread's [36][PATCH_BLOCK][PANEL]. */
+    float *products;
+} winograd_scratch;
+
+INLINE winograd_scratch lay_out_winograd(const winograd_step *s, pte_scratch *scratch) {
+    winograd_scratch pieces = {.across = divide_up(s->window.out_width, 4), .down = divide_up(s->window.out_height, 4)};
+    /* One cache line more, so that the patches of a tile do not all fall in one set of the cache. */
+    pieces.patch_stride = times(36, s->depth) + CACHE_LINE / 4;
+    int64_t patches = times(s->window.batch, times(pieces.across, pieces.down));
+    pieces.spectra = take(&scratch->shared, times(patches, pieces.patch_stride), sizeof(float));
+    pieces.products = take(&scratch->own, 36 * PATCH_BLOCK * scratch->tiles.panel, sizeof(float));
+    return pieces;
+}
+
 typedef struct {
     const winograd_step *step;
-    int64_t across, down;
+    winograd_scratch shared;
     blocking cut;
 } winograd_job;
 
@@ -20,16 +42,15 @@ typedef struct {
 } patch_corner;
 
 INLINE patch_corner corner_of(const winograd_job *job, int64_t patch) {
-    int64_t line = patch / job->across;
-    return (patch_corner){line / job->down, line % job->down * 4, patch % job->across * 4};
+    int64_t line = patch / job->shared.across;
+    return (patch_corner){line / job->shared.down, line % job->shared.down * 4, patch % job->shared.across * 4};
 }
 
 /* The input's pixel at row `i` and column `j` of a 6x6 patch. */
 INLINE const float *pixel_of(const winograd_step *s, patch_corner at, int i, int j) {
-    int64_t y = at.y - s->pad_top + i, x = at.x - s->pad_left + j;
-    int inside = y >= 0 && y < s->in_height && x >= 0 && x < s->in_width;
-    return inside ? floats(s->input) + ((at.image * s->in_height + y) * s->in_width + x) * s->depth
-                  : floats(s->padding);
+    int64_t y = at.y - s->window.pad_top + i, x = at.x - s->window.pad_left + j;
+    int inside = y >= 0 && y < s->window.in_height && x >= 0 && x < s->window.in_width;
+    return inside ? s->input + ((at.image * s->window.in_height + y) * s->window.in_width + x) * s->depth : s->padding;
 }
 
 /* The interpolation points are 0, 1, -1, 2, -2 and infinity. */
@@ -78,7 +99,7 @@ static void transform_patch(const void *work, int64_t patch, void *scratch) {
     const float *pixels[36];
     for (int i = 0; i < 6; i++)
         for (int j = 0; j < 6; j++) pixels[i * 6 + j] = pixel_of(s, at, i, j);
-    float *out = floats(s->spectra) + patch * s->patch_stride;
+    float *out = job->shared.spectra + patch * job->shared.patch_stride;
     int64_t channel = 0;
     for (; channel + LANES <= depth; channel += LANES) transform_channels(out, pixels, depth, channel, LANES);
     if (channel < depth) transform_channels(out, pixels, depth, channel, depth - channel);
@@ -93,15 +114,15 @@ typedef struct {
 } patch_output;
 
 INLINE patch_output output_of(const winograd_step *s, patch_corner at, int64_t channel) {
-    int64_t corner = ((at.image * s->out_height + at.y) * s->out_width + at.x) * s->channels + channel;
-    return (patch_output){.bias = load(floats(s->bias) + channel),
-                          .low = splat((float)real(s->low)),
-                          .high = splat((float)real(s->high)),
-                          .out = floats(s->out) + corner,
-                          .residual = floats_at(s->residual, corner),
-                          .height = least(s->out_height - at.y, 4),
-                          .width = least(s->out_width - at.x, 4),
-                          .row_stride = s->out_width * s->channels,
+    int64_t corner = ((at.image * s->window.out_height + at.y) * s->window.out_width + at.x) * s->channels + channel;
+    return (patch_output){.bias = load(s->bias + channel),
+                          .low = splat(s->epilogue.low),
+                          .high = splat(s->epilogue.high),
+                          .out = s->out + corner,
+                          .residual = optional_at(s->epilogue.residual, corner),
+                          .height = least(s->window.out_height - at.y, 4),
+                          .width = least(s->window.out_width - at.x, 4),
+                          .row_stride = s->window.out_width * s->channels,
                           .pixel_stride = s->channels,
                           .count = s->channels - channel};
 }
@@ -140,9 +161,9 @@ static vfloat write_patch(const winograd_step *s, patch_corner at, const float *
 static void pack_tap(const winograd_step *s, float *packed, int64_t panel, int tap, int64_t skipped, int64_t depth) {
     const int64_t *strides = s->filter_strides, channel = panel * PANEL;
     int64_t first = channel * strides[0] + skipped * strides[1] + tap / 3 * strides[2] + tap % 3 * strides[3];
-    pack_panel(packed, floats(s->filters) + first, depth, s->channels - channel, strides[1], strides[0]);
+    pack_panel(packed, s->filters + first, depth, s->channels - channel, strides[1], strides[0]);
     for (int64_t at = 0; at < depth * PANEL; at += LANES)
-        store(packed + at, load(packed + at) * load(floats(s->factors) + channel + at % PANEL));
+        store(packed + at, load(packed + at) * load(s->factors + channel + at % PANEL));
 }
 
 /* One panel of some patches, with no transform. The scratch holds their 16 sums each, and then a slice of a tap. */
@@ -177,7 +198,7 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
     const winograd_step *s = job->step;
     block b = block_at(&job->cut, task);
     const int64_t patches = b.rows.end - b.rows.first, matrix = s->depth * PANEL, stride = patches * PANEL;
-    float *products = scratch;
+    float *products = lay_out_winograd(s, SCRATCH(scratch, NULL)).products;
     patch_corner corners[PATCH_BLOCK];
     for (int64_t p = 0; p < patches; p++) corners[p] = corner_of(job, b.rows.first + p);
     for (int64_t panel = b.panels.first; panel < b.panels.end; panel++) {
@@ -185,8 +206,8 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
         for (int64_t point = 0; point < 36; point++) {
             const void *left[PATCH_BLOCK];
             for (int64_t p = 0; p < patches; p++)
-                left[p] = floats(s->spectra) + (b.rows.first + p) * s->patch_stride + point * s->depth;
-            const float *weights = floats(s->weights) + (panel * 36 + point) * matrix;
+                left[p] = job->shared.spectra + (b.rows.first + p) * job->shared.patch_stride + point * s->depth;
+            const float *weights = s->weights + (panel * 36 + point) * matrix;
             tile t = plain_tile(left, s->depth, weights, products + point * stride, PANEL, columns);
             t.ahead = (const char *)(weights + matrix);
             multiply_panel(float_tiles, t, patches, matrix * (int64_t)sizeof(float));
@@ -199,14 +220,13 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
                 total += write_patch(s, corners[p], products + p * PANEL + column, stride, panel * PANEL + column);
             if (!isfinite(lane_sum(total))) failed[failures++] = corners[p];
         }
-        if (failures) convolve_directly(s, failed, failures, panel, columns, scratch);
+        if (failures) convolve_directly(s, failed, failures, panel, columns, products);
     }
 }
 
-static pte_status run_winograd(pte_run *run, const void *fields) {
-    const winograd_step *s = fields;
-    winograd_job job = {.step = s, .across = divide_up(s->out_width, 4), .down = divide_up(s->out_height, 4)};
-    int64_t patches = s->batch * job.across * job.down;
+static pte_status run_winograd(pte_run *run, const winograd_step *s) {
+    winograd_job job = {.step = s, .shared = lay_out_winograd(s, SCRATCH(NULL, s->workspace))};
+    int64_t patches = s->window.batch * job.shared.across * job.shared.down;
     if (patches == 0) return PTE_OK;
     job.cut = cut_product(1, patches, divide_up(s->channels, PANEL), 36 * s->depth * 4, 36 * s->depth * PANEL * 4,
                           PATCH_BLOCK, 0, run->threads);
@@ -214,3 +234,5 @@ static pte_status run_winograd(pte_run *run, const void *fields) {
     pte_parallel(run, multiply_patches, &job, blocks_in(&job.cut), product_cost(36 * patches * s->channels, s->depth));
     return PTE_OK;
 }
+
+DEFINE_STEP_WITH_SCRATCH(winograd, lay_out_winograd);

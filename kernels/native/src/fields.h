@@ -1,0 +1,32 @@
+/* The kinds of field that several steps have. */
+#pragma once
+
+#include "step.h"
+
+LIMIT(MAX_RANK, 8);
+
+ENUM(element_type, TYPE_float32, TYPE_float64, TYPE_int64, TYPE_int32, TYPE_int16, TYPE_int8, TYPE_uint8, TYPE_bool);
+
+/* Elements of any of those types. */
+STRUCT(typed_input, const void *data, element_type type);
+STRUCT(typed_output, void *data, element_type type);
+
+/* Unary, then binary, then ternary. */
+ENUM(elementwise_function, FUNCTION_identity, FUNCTION_clamp, FUNCTION_gelu, FUNCTION_gelu_tanh, FUNCTION_silu,
+     FUNCTION_hardswish, FUNCTION_sigmoid, FUNCTION_tanh, FUNCTION_exp, FUNCTION_erf, FUNCTION_leaky_relu, FUNCTION_elu,
+     FUNCTION_negate, FUNCTION_abs, FUNCTION_square, FUNCTION_cube, FUNCTION_reciprocal, FUNCTION_sqrt, FUNCTION_rsqrt,
+     FUNCTION_log, FUNCTION_sin, FUNCTION_cos, FUNCTION_floor, FUNCTION_ceil, FUNCTION_logical_not,
+
+     FUNCTION_add, FUNCTION_subtract, FUNCTION_multiply, FUNCTION_divide, FUNCTION_power, FUNCTION_minimum,
+     FUNCTION_maximum, FUNCTION_eq, FUNCTION_ne, FUNCTION_lt, FUNCTION_le, FUNCTION_gt, FUNCTION_ge, FUNCTION_bit_and,
+     FUNCTION_bit_or, FUNCTION_bit_xor,
+
+     FUNCTION_where);
+
+/* The window of a convolution or a pool, over channels-last images. Padding after the image is implied. */
+STRUCT(window, int64_t batch, int64_t in_height, int64_t in_width, int64_t out_height, int64_t out_width,
+       int64_t height, int64_t width, int64_t stride_y, int64_t stride_x, int64_t pad_top, int64_t pad_left,
+       int64_t dilation_y, int64_t dilation_x);
+
+/* What follows a product: add `residual`, which is laid out as the output, clamp, and then apply `activation`. */
+STRUCT(epilogue, OPTIONAL const float *residual, float low, float high, elementwise_function activation);
