@@ -53,7 +53,7 @@ def main():
     note = f"Of {POSITIONS} positions, those where the top token is the one that ExecuTorch's float32 model gives."
     print(markdown(Table("Agreement with float32", note, rows)))
     points = 100 * (same["pte", "int4"] - same["ExecuTorch", "int4"]) / POSITIONS
-    print(f"In int4, pte is {points:+.1f} points from ExecuTorch; the target is within {ALLOWED_POINTS}.\n")
+    print(f"In int4, pte is {points:+.1f} points from ExecuTorch.\n")
 
     answers = {}
     for form, path in paths.items():

@@ -7,16 +7,23 @@ FOLDER = ROOT / "benchmarks" / "models"
 _COMMON = ("portable", "xnnpack", "onnx")
 NETWORKS = {
     "mlp": _COMMON,
-    "keyword": (*_COMMON, "int8", "mps"),
-    "mobilenet_v2": (*_COMMON, "int8", "mps"),
+    "keyword": (*_COMMON, "int8"),
+    "mobilenet_v2": (*_COMMON, "int8", "half"),
     "resnet50": (*_COMMON, "int8"),
-    "minilm": (*_COMMON, "dynamic_int8"),
+    "minilm": (*_COMMON, "dynamic_int8", "half_xnnpack", "bfloat16"),
     "dinov2": _COMMON,
     "whisper": _COMMON,
     "distilgpt2": _COMMON,
     "unet": _COMMON,
     "lstm": _COMMON,
+    "detector": ("xnnpack", "onnx"),
+    "segmenter": _COMMON,
+    "volume": _COMMON,
+    "wide": ("xnnpack", "onnx", "half", "bfloat16", "byte_weights"),
 }
+NARROW_FORMS = ("half", "half_xnnpack", "bfloat16", "byte_weights")
+# It has no kernel for one of their operators.
+TOO_MUCH_FOR_EXECUTORCH = ("volume",)
 # Made for one measurement each: the share of the peak, and how loading grows.
 PROBES = {"product": _COMMON, "layers30": ("portable", "xnnpack"), "layers300": ("portable", "xnnpack")}
 PRODUCT_SIZES = (1024, 2048, 2048)
@@ -30,7 +37,7 @@ def model_path(folder, model, form):
 
 def case_path(path):
     """The program whose case a file must match. An ONNX file has no case of its own."""
-    return model_path(path.parent, path.stem, "portable") if path.suffix == ".onnx" else path
+    return model_path(path.parent, path.stem, "xnnpack") if path.suffix == ".onnx" else path
 
 
 def tokenizer_path(folder, name="tokenizer.json"):

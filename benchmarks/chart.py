@@ -10,7 +10,7 @@ from pathlib import Path
 from latency import OVER_BEST, OVER_EXECUTORCH
 
 PANELS = {
-    "float32": ("Float32, against the faster of ExecuTorch with XNNPACK and ONNX Runtime", OVER_BEST),
+    "float32": ("Float32, against the fastest of ExecuTorch, ONNX Runtime and OpenVINO", OVER_BEST),
     "int8": ("Int8, against ExecuTorch with XNNPACK", OVER_EXECUTORCH),
     "smollm2": ("Language model, against ExecuTorch with XNNPACK", OVER_EXECUTORCH),
 }

@@ -1,4 +1,4 @@
-"""Measure pte beside ExecuTorch's runtime and ONNX Runtime, check all outputs, and print Markdown tables.
+"""Measure pte beside ExecuTorch, ONNX Runtime and OpenVINO, check all outputs, and print Markdown tables.
 
 Install requirements.txt and pte in one environment, and activate it. Missing models are exported as they are needed.
 """
@@ -29,6 +29,7 @@ from report import markdown
 # Each takes a Bench and yields tables.
 SECTIONS = {
     "float32": latency.float32,
+    "narrow": latency.narrow,
     "int8": latency.int8,
     "smollm2": language.smollm2,
     "call": latency.call,
@@ -53,7 +54,7 @@ def processor():
 def versions():
     from pte.kernels import native
 
-    others = {"ExecuTorch": "executorch", "ONNX Runtime": "onnxruntime", "NumPy": "numpy"}
+    others = {"ExecuTorch": "executorch", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino", "NumPy": "numpy"}
     ours = f"pte {pte.__version__} ({native.status().isa or 'no engine'})"
     return ", ".join([ours, *(f"{name} {version(package)}" for name, package in others.items())])
 

@@ -1,21 +1,19 @@
 """Export one benchmark model with the official exporters. Each .pte gets a case beside it; see tests/cases.py."""
 
 import argparse
-import logging
 from pathlib import Path
 
 import executorch.kernels.quantized  # noqa: F401 (registers the quantized operators)
 import networks
 import smollm2
 import torch
-from catalog import FOLDER, FORMS, LANGUAGE_MODEL, model_path
+from catalog import FOLDER, FORMS, LANGUAGE_MODEL, NARROW_FORMS, model_path
 from checkout import Call, write_case
-from executorch.backends.apple.mps.partition import MPSPartitioner
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
-from executorch.exir.backend.compile_spec_schema import CompileSpec
 from executorch.runtime import Runtime
+from torchao.quantization import Int8WeightOnlyConfig, quantize_
 from torchao.quantization.pt2e import quantize_pt2e
 
 
@@ -33,11 +31,29 @@ def quantize(model, inputs, dynamic):
     return quantize_pt2e.convert_pt2e(observed)
 
 
+class SixteenBits(torch.nn.Module):
+    """Takes and gives float32."""
+
+    def __init__(self, model, dtype):
+        super().__init__()
+        self.model, self.dtype = model.to(dtype), dtype
+
+    def forward(self, *inputs):
+        return self.model(*(each.to(self.dtype) if each.is_floating_point() else each for each in inputs)).float()
+
+
+def narrowed(model, form):
+    if form != "byte_weights":
+        return SixteenBits(model, torch.bfloat16 if form == "bfloat16" else torch.float16)
+    quantize_(model, Int8WeightOnlyConfig())
+    return model
+
+
 def lower(model, inputs, form):
-    partitioners = {"portable": [], "mps": [MPSPartitioner([CompileSpec("use_fp16", b"\0")])]}
+    is_portable = form in ("portable", "half", "bfloat16", "byte_weights")
     edge = to_edge_transform_and_lower(
         torch.export.export(model, inputs),
-        partitioner=partitioners.get(form, [XnnpackPartitioner()]),
+        partitioner=[] if is_portable else [XnnpackPartitioner()],
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
     )
     return edge.to_executorch()
@@ -46,8 +62,11 @@ def lower(model, inputs, form):
 def export_program(model, inputs, form, path):
     """Write the case for `path`, and give the program's bytes."""
     quantized = form.endswith("int8")
+    exact = model(*inputs)
     if quantized:
         model = quantize(model, inputs, dynamic=form == "dynamic_int8")
+    elif form in NARROW_FORMS:
+        model = narrowed(model, form)
     program, expected = lower(model, inputs, form), model(*inputs)
     limits = {"rtol": 1e-3, "atol": 1e-5 + 1e-4 * expected.abs().max().item()}
     if quantized:
@@ -56,6 +75,9 @@ def export_program(model, inputs, form, path):
         (official,) = Runtime.get().load_program(program.buffer).load_method("forward").execute(inputs)
         drift, span = (official - expected).abs().max().item(), (official.max() - official.min()).item()
         expected, limits = official, {"rtol": 0, "atol": max(2 * drift, span / 100), "source": "ExecuTorch's runtime"}
+    elif form in NARROW_FORMS:
+        # A runtime may keep more bits between layers than PyTorch does, and so be nearer to the exact result.
+        limits = {"rtol": 0, "atol": 2 * (expected - exact).abs().max().item()}
     call = Call("forward", [tensor.numpy() for tensor in inputs], [expected.numpy()])
     write_case(path, program.executorch_program.execution_plan, [call], **limits)
     return program.buffer
@@ -82,8 +104,6 @@ def main():
     args = parser.parse_args()
     if set(args.forms) - set(FORMS[args.model]):
         parser.error(f"the forms of {args.model} are {', '.join(FORMS[args.model])}")
-    # Importing the MPS exporter turns on debug logging for everything.
-    logging.disable(logging.INFO)
     args.models_dir.mkdir(parents=True, exist_ok=True)
     for form in args.forms or FORMS[args.model]:
         path = model_path(args.models_dir, args.model, form)

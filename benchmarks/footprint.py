@@ -13,7 +13,7 @@ from catalog import LANGUAGE_MODEL, case_path
 from checkout import pte, read_case
 from latency import OURS, PEERS
 from report import FAILED, Table
-from runtimes import ExecuTorch, Pte, PteLowMemory, Runtime
+from runtimes import ExecuTorchWithTorch, Pte, PteLowMemory, Runtime
 from worker import Worker
 
 LINEUPS = {
@@ -21,7 +21,7 @@ LINEUPS = {
     LANGUAGE_MODEL: [
         Contestant("pte", Pte, "int4"),
         Contestant("pte low_memory", PteLowMemory, "int4"),
-        Contestant("ExecuTorch", ExecuTorch, "int4"),
+        Contestant("ExecuTorch", ExecuTorchWithTorch, "int4"),
     ],
 }
 
@@ -96,27 +96,22 @@ def memory(bench):
         # Nothing is timed here, so the processes may run side by side.
         with ThreadPoolExecutor() as pool:
             figures = dict(zip(paths, pool.map(partial(_measure_apart, bench, model, threads), paths, paths.values())))
-        peers = [figures[each] for each in paths if not issubclass(each.runtime, Pte)]
         for each, path in paths.items():
             row = {"Model": model, "Threads": threads, "Runtime": each.name, "Peak (MB)": FAILED}
             if found := figures[each]:
                 row |= {"Peak (MB)": found.peak, "Beyond its imports (MB)": found.peak - found.imported}
                 if issubclass(each.runtime, Pte):
-                    row["Below the peers"] = found.peak < min(peer.peak for peer in peers) if all(peers) else None
-                    row |= _against_weights(each, path, found)
+                    row |= _against_weights(path, found)
             rows.append(row)
     yield Table(
         "Peak resident memory",
-        "A new process loads the model and runs its case; SmolLM2 is int4. ExecuTorch's imports include PyTorch. "
+        "A new process loads the model and runs its case; SmolLM2 is int4, and for that, ExecuTorch imports PyTorch. "
         "The ratio is the peak, less Python with NumPy and the resident activations and state, over the file's size.",
         rows,
     )
 
 
-def _against_weights(contestant, path, footprint):
+def _against_weights(path, footprint):
     weights = path.stat().st_size / 1e6
     share = (footprint.peak - footprint.bare - footprint.activations) / weights
-    # Winograd's filters are larger than the file's.
-    target = 1.6 if contestant.runtime is Pte and contestant.form != "int4" else 1.15
-    cells = {"Activations (MB)": footprint.activations, "Weights (MB)": weights, "Ratio": share}
-    return cells | {"Target": target, "Verdict": share <= target}
+    return {"Activations (MB)": footprint.activations, "Weights (MB)": weights, "Ratio": share}

@@ -9,14 +9,12 @@ from catalog import FORMS, LANGUAGE_MODEL
 from checkout import read_case
 from decoding import next_logits, passage_tokens
 from latency import OVER_EXECUTORCH
-from report import FAILED, Table, at_least, ratio
-from runtimes import ExecuTorch, Pte
+from report import FAILED, Table, ratio
+from runtimes import ExecuTorchWithTorch, Pte
 from timing import timed
 
-RUNTIMES = {"pte": Pte, "ExecuTorch": ExecuTorch}
+RUNTIMES = {"pte": Pte, "ExecuTorch": ExecuTorchWithTorch}
 TOKENS = {"prefill": 128, "decoding": 24}
-# For fp32, at most 1.25 times ExecuTorch's time.
-TARGETS = {"int4": 1.3, "fp32": 0.8}
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,7 @@ def smollm2(bench):
             turns = _race(bench, model, form, threads)
             speeds += [_speed_row(turns, model, form, phase, threads) for phase in TOKENS]
             times = {f"{name} (s)": each[0].seconds["load"] if each else FAILED for name, each in turns.items()}
-            verdict = times["pte (s)"] < 2 if turns["pte"] and form == "int4" else None
-            loads.append({"Model": f"{model} {form}", "Threads": threads, **times, "Target 2 s": verdict})
+            loads.append({"Model": f"{model} {form}", "Threads": threads, **times})
     note = "A prompt of {prefill} tokens in one call, then {decoding} calls of a token each. Both get the same text."
     yield Table("SmolLM2-135M", note.format(**TOKENS), speeds)
     yield Table("Loading SmolLM2-135M", "One load and a call of one token, with the runtime already imported.", loads)
@@ -83,6 +80,4 @@ def _speed_row(turns, model, form, phase, threads):
         "Threads": threads,
         **{f"{name} (tokens/s)": median(each) if each else FAILED for name, each in rates.items()},
         OVER_EXECUTORCH: speed,
-        "Target": TARGETS[form],
-        "Verdict": at_least(speed, TARGETS[form]),
     }

@@ -73,19 +73,64 @@ class UNet(nn.Module):
         return nn.functional.interpolate(self.head(features), image.shape[2:], mode="bilinear")
 
 
+class Detector(nn.Module):
+    """Predicts boxes and classes on two grids, and keeps the 300 likeliest."""
+
+    BINS, CLASSES = 16, 80
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(*(self.unit(*widths, stride=2) for widths in pairwise((3, 16, 32, 64))))
+        self.down, self.merge = self.unit(64, 128, stride=2), self.unit(320, 64, stride=1)
+        self.heads = nn.ModuleList(nn.Conv2d(width, 4 * self.BINS + self.CLASSES, 1) for width in (64, 256))
+
+    @staticmethod
+    def unit(inputs, outputs, stride):
+        return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.SiLU())
+
+    def forward(self, image):
+        coarse = self.down(fine := self.stem(image))
+        coarse = torch.cat([coarse, nn.functional.max_pool2d(coarse, 5, 1, 2)], 1)
+        fine = self.merge(torch.cat([fine, nn.functional.interpolate(coarse, scale_factor=2.0)], 1))
+        cells = torch.cat([head(grid).flatten(2) for head, grid in zip(self.heads, (fine, coarse))], 2)
+        sides, classes = cells.split([4 * self.BINS, self.CLASSES], 1)
+        bins = torch.arange(float(self.BINS)).view(-1, 1)
+        boxes = (sides.view(1, 4, self.BINS, -1).softmax(2) * bins).sum(2).transpose(1, 2)
+        scores, best = classes.sigmoid().max(1).values.topk(300)
+        # Their mean, which does not depend on the order of two scores that round to a tie.
+        return torch.cat([scores, boxes.gather(1, best[..., None].expand(-1, -1, 4)).mean(1)], 1)
+
+
+class Segmenter(nn.Sequential):
+    """From a camera's bytes to a class for each pixel, of which it gives the mean."""
+
+    def __init__(self):
+        super().__init__(
+            *(nn.Conv2d(3, 32, 3, 2, 1), nn.GroupNorm(8, 32), nn.PReLU()),
+            *(nn.Conv2d(32, 64, 3, 2, 1), nn.InstanceNorm2d(64), nn.LeakyReLU()),
+            *(nn.ReflectionPad2d(2), nn.Conv2d(64, 64, 3, dilation=2), nn.Mish()),
+            *(nn.ConvTranspose2d(64, 32, 2, 2), nn.ELU(), nn.Conv2d(32, 21, 1)),
+        )
+
+    def forward(self, pixels):
+        logits = super().forward(pixels.permute(0, 3, 1, 2).float() / 255)
+        logits = nn.functional.interpolate(logits, size=pixels.shape[1:3], mode="bilinear")
+        return logits.argmax(1).float().mean().reshape(1)
+
+
 class Residual(nn.Linear):
     def forward(self, features):
         return features + super().forward(features).relu() * 0.01
 
 
-def flower():
+def flower(size=224):
     """The central square of scikit-learn's sample photograph, prepared as for ImageNet."""
     image = torch.tensor(load_sample_image("flower.jpg")) / 255
     side = image.shape[0]
     square = image.narrow(1, (image.shape[1] - side) // 2, side)
     normalized = (square - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_STD)
     batch = normalized.movedim(2, 0).unsqueeze(0)
-    resized = nn.functional.interpolate(batch, (224, 224), mode="bilinear", antialias=True)
+    resized = nn.functional.interpolate(batch, (size, size), mode="bilinear", antialias=True)
     return resized.clone(memory_format=torch.contiguous_format)
 
 
@@ -169,6 +214,25 @@ def unet():
 
 def lstm():
     return LastStep(nn.LSTM(80, 256, num_layers=2, batch_first=True), classes=32), (torch.randn(1, 32, 80),)
+
+
+def detector():
+    return fit_batch_norms(Detector(), flower(640)), (flower(640),)
+
+
+def segmenter():
+    return Segmenter(), (torch.randint(0, 256, (1, 512, 512, 3), dtype=torch.uint8),)
+
+
+def volume():
+    stages = nn.Conv3d(1, 16, 3, padding=1), nn.ReLU(), nn.MaxPool3d(2), nn.Conv3d(16, 32, 3, padding=1), nn.ReLU()
+    head = nn.Conv3d(32, 4, 1), nn.Upsample(scale_factor=2, mode="trilinear")
+    return nn.Sequential(*stages, *head), (torch.randn(1, 1, 32, 64, 64),)
+
+
+def wide():
+    blocks = (nn.Sequential(nn.Linear(1024, 4096), nn.GELU(), nn.Linear(4096, 1024)) for _ in range(2))
+    return nn.Sequential(*blocks), (torch.randn(1, 4, 1024),)
 
 
 def product():

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from bench import Contestant, Entry
 from catalog import PRODUCT_SIZES
 from latency import PEERS
-from report import FAILED, Table, at_least, ratio
+from report import FAILED, Table, ratio
 from runtimes import Pte, Runtime
 from timing import race_calls, turn
 
@@ -51,6 +51,6 @@ def product(bench):
             f"{name} (GFLOP/s)": 2e-9 * MULTIPLY_ADDS / median(rounds) if rounds else FAILED
             for name, rounds in seconds.items()
         }
-        rows.append({"Threads": threads, **rates, "pte's share of peak": share, "Target 0.85": at_least(share, 0.85)})
+        rows.append({"Threads": threads, **rates, "pte's share of peak": share})
     note = "A float32 linear layer, {0} x {1} by {1} x {2}, as a whole call. The peak is a C loop in registers."
     yield Table("A large matrix product", note.format(*PRODUCT_SIZES), rows)

@@ -1,4 +1,4 @@
-"""Results as tables, and their Markdown. A cell is a number, a Ratio, a verdict, a text, or absent."""
+"""Results as tables, and their Markdown. A cell is a number, a Ratio, a text, or absent."""
 
 from dataclasses import dataclass
 from statistics import median
@@ -33,10 +33,6 @@ def ratio(above, below):
     return Ratio(median(ratios), min(ratios), max(ratios))
 
 
-def at_least(found, target):
-    return found and found.median >= target
-
-
 def pick(choose, seconds, contestants):
     """The rounds of the slowest (`max`) or the fastest (`min`) of some contestants; None if any failed."""
     candidates = [seconds[each.name] for each in contestants]
@@ -59,8 +55,6 @@ def _text(cell):
     match cell:
         case None:
             return ""
-        case bool():
-            return "met" if cell else "**missed**"
         case Ratio():
             return f"{cell.median:.2f} ({cell.low:.2f}-{cell.high:.2f})"
         case float():

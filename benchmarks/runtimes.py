@@ -57,48 +57,44 @@ class PteWithoutEngine(Pte):
 
 
 class ExecuTorch(Runtime):
-    def __init__(self, threads):
-        from pathlib import Path
+    """Without PyTorch, as it starts soonest."""
 
-        import torch
+    def __init__(self, threads, tensors="executorch"):
+        os.environ["EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT"] = tensors
         from executorch.extension.pybindings import portable_lib
 
-        torch.set_num_threads(threads)
         # XNNPACK takes the pool when the model loads, and the pool's own size is the host's core count.
         portable_lib._unsafe_reset_threadpool(threads)
         if portable_lib._threadpool_get_thread_count() != threads:
             raise RuntimeError(f"ExecuTorch's pool did not take {threads} threads")
-        self._load, self._tensor = portable_lib._load_for_executorch, torch.from_numpy
-        # The language models' operators. Importing their modules would add PyTorch's compiler to the memory measured.
-        package = Path(portable_lib.__file__).parents[2]
+        self._library = portable_lib
+
+    def load(self, path):
+        self.model = self._library._load_for_executorch(str(path))
+
+    def bind(self, inputs):
+        return partial(self.model.forward, list(inputs))
+
+
+class ExecuTorchWithTorch(ExecuTorch):
+    """The language models' operators need PyTorch."""
+
+    def __init__(self, threads):
+        from pathlib import Path
+
+        import torch
+
+        torch.set_num_threads(threads)
+        super().__init__(threads, tensors="torch")
+        self._tensor = torch.from_numpy
+        # Importing their modules would add PyTorch's compiler to the memory measured.
+        package = Path(self._library.__file__).parents[2]
         for pattern in ("kernels/quantized/*quantized_ops_aot_lib.*", "extension/llm/custom_ops/*custom_ops_aot_lib.*"):
             (library,) = package.glob(pattern)
             torch.ops.load_library(library)
 
-    def load(self, path):
-        self.model = self._load(str(path))
-
     def bind(self, inputs):
-        return partial(self.model.forward, [self._tensor(array) for array in inputs])
-
-
-class ExecuTorchWithoutTorch(Runtime):
-    """As it starts soonest, from version 1.6. It then lacks the language models' operators."""
-
-    def __init__(self, threads):
-        os.environ["EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT"] = "executorch"
-        from executorch.extension.pybindings import portable_lib
-
-        if "torch" in sys.modules:
-            raise RuntimeError("this ExecuTorch has imported PyTorch")
-        portable_lib._unsafe_reset_threadpool(threads)
-        self._load = portable_lib._load_for_executorch
-
-    def load(self, path):
-        self.model = self._load(str(path))
-
-    def bind(self, inputs):
-        return partial(self.model.forward, list(inputs))
+        return super().bind(map(self._tensor, inputs))
 
 
 class OnnxRuntime(Runtime):
@@ -115,3 +111,19 @@ class OnnxRuntime(Runtime):
     def bind(self, inputs):
         feed = {declared.name: array for declared, array in zip(self.model.get_inputs(), inputs, strict=True)}
         return partial(self.model.run, None, feed)
+
+
+class OpenVino(Runtime):
+    """It reads the ONNX file, and is held to float32: it would otherwise compute in bfloat16 where it can."""
+
+    def __init__(self, threads):
+        import openvino
+
+        config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
+        self._compile = partial(openvino.Core().compile_model, device_name="CPU", config=config)
+
+    def load(self, path):
+        self.model = self._compile(str(path)).create_infer_request()
+
+    def bind(self, inputs):
+        return lambda: self.model.infer(list(inputs), share_inputs=True).to_tuple()

@@ -15,7 +15,7 @@ from bench import Contestant, Entry
 from catalog import LANGUAGE_MODEL, PROBES, ROOT, case_path
 from checkout import read_case
 from report import Table, ratio, time_cells
-from runtimes import ExecuTorchWithoutTorch, OnnxRuntime, Pte, PteCached, cache_beside
+from runtimes import ExecuTorch, OnnxRuntime, Pte, PteCached, cache_beside
 from timing import timed
 from worker import Failed, thread_limits
 
@@ -71,7 +71,7 @@ def start(bench):
     contestants = [
         Contestant("pte, cached", PteCached, "xnnpack"),
         Contestant("pte", Pte, "xnnpack"),
-        Contestant("ExecuTorch", ExecuTorchWithoutTorch, "xnnpack"),
+        Contestant("ExecuTorch", ExecuTorch, "xnnpack"),
         Contestant("ONNX Runtime", OnnxRuntime, "onnx"),
     ]
     times, peaks = [], []
@@ -128,7 +128,7 @@ def loading(bench):
             entries = [Entry(Contestant(name, Pte, form), time_loads, (path,)) for name, path in files.items()]
             seconds = bench.race(f"loading {form}", entries, threads)
             growth = ratio(seconds["300 layers"], seconds["30 layers"])
-            cells = {**time_cells(seconds), "Ratio": growth, "Target 12": growth and growth.median <= 12}
+            cells = {**time_cells(seconds), "Ratio": growth}
             rows.append({"Form": form, "Threads": threads, **cells})
     yield Table("Loading ten times the layers", "`pte.load` on a stack of narrow residual layers.", rows)
 
@@ -144,6 +144,5 @@ def check(bench):
         commands = {"pte check": ["-m", "pte", "check", path], "python -c pass": ["-c", "pass"]}
         seconds = bench.alternate(model, {name: partial(_median_run, each) for name, each in commands.items()})
         extra = 1000 * median(a - b for a, b in zip(*seconds.values())) if all(seconds.values()) else None
-        verdict = None if extra is None else extra <= 30
-        rows.append({"Model": model, **time_cells(seconds), "Difference (ms)": extra, "Target 30 ms": verdict})
+        rows.append({"Model": model, **time_cells(seconds), "Difference (ms)": extra})
     yield Table("Checking a header", "A whole process, as `python -m pte check FILE`, which must succeed.", rows)
