@@ -1,12 +1,18 @@
-"""Write docs/operators.md from the operator table: python -m docs.generate_operators"""
+"""Write docs/operators.md and kernels/index.py from the operators' schemas: python -m docs.generate_operators"""
 
-from collections import defaultdict
+import textwrap
+from collections import Counter, defaultdict
 from pathlib import Path
 
+from pte.accel.cpu.lowering import find_lowering
+from pte.graph.integers import IN_REGISTERS
 from pte.kernels.operator import Family, Operator
 from pte.kernels.table import families, operators
 
 PAGE = Path(__file__).with_name("operators.md")
+INDEX = Path(__file__).parents[1] / "kernels" / "index.py"
+
+OWN_STEP, DECOMPOSED, ON_NUMPY = "own step", "decomposed", "NumPy"
 
 INTRODUCTION = """\
 # Operators
@@ -16,6 +22,15 @@ INTRODUCTION = """\
 These {count} overloads have a NumPy reference kernel, so they run on every machine and under every backend.
 A file names one as `operator.overload`, such as `aten::add.out`. In-place forms, such as `aten::add_.Tensor`,
 are derived from them. `pte.load(path, operators={{name: function}})` supplies any other.
+
+| Runs as | Overloads | On the native backend |
+|---|---|---|
+| own step | {own} | The engine computes it, or it is only a view |
+| decomposed | {decomposed} | The engine computes the simpler operators that it is made of |
+| NumPy | {numpy} | Its reference kernel runs, unless its arguments are all constants or a rewrite absorbs it |
+
+The engine does not take every type and argument. For the others it tries the operator's decomposition, and then NumPy.
+`model.explain()` says what ran where, and why.
 
 | Topic | Behaviour |
 |---|---|
@@ -28,23 +43,33 @@ are derived from them. `pte.load(path, operators={{name: function}})` supplies a
 | `executorch_prim::mod.Scalar` | The divisor's sign, as in Python; ExecuTorch's runtime takes the dividend's |
 | `llama::quantized_moe_ffn` | Float activations, and [weights in a portable packing](language-models.md#limits) |
 
-To add an operator, define it in a module of `kernels/reference/`, add sample calls to `tests/data/operator_samples/`,
-record PyTorch's results with `python -m tests.data.record_operators FAMILY`, and write this page again.
+[Contributing](contributing.md#an-operator) says how to add one.
 """
 
 
 def page() -> str:
-    sections = [section(family) for family in sorted(families(), key=lambda family: family.title)]
-    return "\n".join([INTRODUCTION.format(count=len(operators())), *sections])
+    counts = Counter(map(way_of, operators().values()))
+    introduction = INTRODUCTION.format(
+        count=counts.total(), own=counts[OWN_STEP], decomposed=counts[DECOMPOSED], numpy=counts[ON_NUMPY]
+    )
+    sections = (section(family) for family in sorted(families().values(), key=lambda family: family.title))
+    return "\n".join([introduction, *filter(None, sections)])
 
 
-def section(family: Family) -> str:
+def way_of(operator: Operator) -> str:
+    if find_lowering(operator) or operator.canonical in IN_REGISTERS:
+        return OWN_STEP
+    return DECOMPOSED if operator.decomposition else ON_NUMPY
+
+
+def section(family: Family) -> str | None:
     overloads = defaultdict(list)
-    for operator in sorted(family.operators, key=lambda operator: operator.name):
-        name, _, overload = operator.name.partition(".")
-        overloads[name].append((f"`{overload}`" if overload else "unnamed") + remark(operator))
-    rows = [f"| `{name}` | {', '.join(listed)} |\n" for name, listed in overloads.items()]
-    return f"## {family.title}\n\n| Operator | Overloads |\n|---|---|\n{''.join(rows)}"
+    for _, operator in sorted(family.operators.items()):
+        if not operator.internal:
+            name, _, overload = operator.name.partition(".")
+            overloads[name, way_of(operator)].append((f"`{overload}`" if overload else "unnamed") + remark(operator))
+    rows = [f"| `{name}` | {', '.join(listed)} | {way} |\n" for (name, way), listed in overloads.items()]
+    return f"## {family.title}\n\n| Operator | Overloads | Runs as |\n|---|---|---|\n{''.join(rows)}" if rows else None
 
 
 def remark(operator: Operator) -> str:
@@ -52,5 +77,17 @@ def remark(operator: Operator) -> str:
     return f" (writes to {written})" if written else ""
 
 
+def index() -> str:
+    def entry(module: str, family: Family) -> str:
+        lines = textwrap.wrap(" ".join(sorted(family.operators)), 112, break_long_words=False)
+        return f'    "{module}": """\n' + "".join(f"        {line}\n" for line in lines) + '    """,\n'
+
+    return (
+        '"""Which family defines each operator. Written by `python -m docs.generate_operators`."""\n\n'
+        "NAMES_BY_FAMILY = {\n" + "".join(entry(*item) for item in sorted(families().items())) + "}\n"
+    )
+
+
 if __name__ == "__main__":
+    INDEX.write_text(index(), encoding="utf-8")
     PAGE.write_text(page(), encoding="utf-8")

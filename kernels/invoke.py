@@ -29,7 +29,7 @@ def invoke(
     """
     token = running.set((args, outs, limits or running.get()[2]))
     try:
-        if operator.broadcasts:
+        if operator.elementwise:
             require_broadcast(*args)
         result = operator.function(*args, out_dtype=out_dtype) if operator.takes_out_dtype else operator.function(*args)
         results = [None] * len(outs) if result is None else list(result) if many else [result]

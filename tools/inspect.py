@@ -52,7 +52,7 @@ def main(argv: list[str]) -> int:
 
 def _plans(program: ResolvedProgram, name: str, assessment: Assessment) -> dict[tuple[str, str], list[Tenancy]]:
     options = assessment.prepared.backends.options if isinstance(assessment.prepared, PlannedMethod) else None
-    running = running_plan(*lay_out(program.method(name), options, named=True)) if options else ()
+    running = running_plan(*lay_out(program.method(name), options, traced=True)) if options else ()
     return {
         ("Memory as it runs here", "step"): list(running),
         ("Memory as the file plans it", "instruction"): list(file_plan(program.file.method(name))),

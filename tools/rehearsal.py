@@ -13,12 +13,11 @@ from pte.core.call_limits import CallLimits, MemoryBudget
 from pte.core.dtypes import Array, cast, numpy_dtype
 from pte.core.errors import Error, InvalidArgument, TimedOut
 from pte.core.scalar_type import ScalarType
-from pte.graph import symbolic
 from pte.graph.inference import infer_shapes
-from pte.graph.ir import Graph, Node, Scalar, Value, leaves, mapped
-from pte.graph.shapes import RULES
-from pte.graph.symbolic import Atom, Expr
+from pte.graph.ir import Graph, Node, ScalarValue, Value, leaves, mapped
+from pte.kernels import symbolic
 from pte.kernels.invoke import invoke
+from pte.kernels.symbolic import Atom, Expr
 
 Fill = Callable[[tuple[int, ...]], Array]
 
@@ -35,9 +34,9 @@ def rehearse(graph: Graph) -> int:
     infer_shapes(graph)
     doubtful = [node for node in graph.nodes() if not node.inferred and _tensors_of(node)]
     # Those that a rule has turned down are the likeliest to fail, so they go before time can run out.
-    doubtful.sort(key=lambda node: node.name not in RULES)
+    doubtful.sort(key=lambda node: not node.operator.infers_shapes)
     limits = CallLimits(MemoryBudget(_MOST_BYTES), timeout=_MOST_SECONDS)
-    keys = [(node.name, repr(mapped(_signature, [*node.args, *node.outputs]))) for node in doubtful]
+    keys = [(node.operator.name, repr(mapped(_signature, [*node.args, *node.outputs]))) for node in doubtful]
     works = {key: _works(node, limits) for key, node in dict(zip(keys, doubtful)).items()}
     return sum(not works[key] for key in keys)
 
@@ -67,7 +66,7 @@ def _certain_failure(node: Node, failures: Sequence[Error], limits: CallLimits) 
         return None
     if wrong_ranks := [failure for failure in failures if isinstance(failure, _WrongRank)]:
         return InvalidArgument(str(wrong_ranks[0]))
-    if len(set(map(str, failures))) > 1 or (node.name not in RULES and any(map(_may_be_packed, args))):
+    if len(set(map(str, failures))) > 1 or (not node.operator.infers_shapes and any(map(_may_be_packed, args))):
         return None
     # Dynamic sizes need not all reach their bounds in one call.
     is_dynamic = Expr in map(type, args) or any(tensor.is_dynamic for tensor in _tensors_of(node))
@@ -84,7 +83,7 @@ def _failure(node: Node, fill: Fill, largest_size: int, limits: CallLimits) -> E
         if isinstance(arg, Expr):
             return symbolic.evaluate(arg, value_of)
         if not isinstance(arg, Value):
-            return arg.initial if isinstance(arg, Scalar) else arg
+            return arg.initial if isinstance(arg, ScalarValue) else arg
         if arg.constant is not None:
             return arg.constant.array()
         return cast(fill(tuple(max(operand(size), 0) for size in arg.shape)), numpy_dtype(arg.scalar_type))
@@ -99,17 +98,17 @@ def _failure(node: Node, fill: Fill, largest_size: int, limits: CallLimits) -> E
     except Error as error:
         return error
     misfit = next(filter(None, map(_misfit, node.outputs, results)), None)
-    return misfit and misfit.within(node.name)
+    return misfit and misfit.within(node.operator.name)
 
 
 def _misfit(output: Any, result: Any) -> Error | None:
     if output is None or result is None:
         return None
-    if isinstance(result, list | tuple) or (isinstance(output, Scalar) and isinstance(result, np.ndarray)):
-        wanted = "a number" if isinstance(output, Scalar) else "a tensor"
+    if isinstance(result, list | tuple) or (isinstance(output, ScalarValue) and isinstance(result, np.ndarray)):
+        wanted = "a number" if isinstance(output, ScalarValue) else "a tensor"
         return InvalidArgument(f"it gives {type(result).__name__}, where the program has {wanted}")
     shape = np.shape(result)
-    if isinstance(output, Scalar) or (shape == output.bound if output.static else len(shape) == output.rank):
+    if isinstance(output, ScalarValue) or (shape == output.bound if output.static else len(shape) == output.rank):
         return None
     kind = InvalidArgument if len(shape) == output.rank else _WrongRank
     return kind(f"a result has shape {list(shape)}, where the program has {list(output.bound)}")
@@ -146,7 +145,7 @@ def _comes_from_elements(arg: Any) -> bool:
     if isinstance(arg, Value):
         return any(map(_comes_from_elements, arg.shape))
     if not isinstance(arg, Expr):
-        return isinstance(arg, Scalar)
+        return isinstance(arg, ScalarValue)
     atoms: set[Atom] = set()
     for atom in symbolic.atoms_of(arg, atoms):
         atoms.add(atom)

@@ -2,28 +2,25 @@
 
 import math
 
-from pte.graph.ir import Node
-from pte.graph.vocabulary import aten
+from pte.graph.ir import Node, limits_of
+from pte.kernels.table import full_name
 
-_PLAIN = {
-    name: name.partition("::")[2].removesuffix(".out")
-    for name in aten("sigmoid tanh exp erf reciprocal sqrt rsqrt log sin cos floor ceil pte::silu pte::hardswish")
-}
+_SAME_NAMES = "sigmoid tanh exp erf reciprocal sqrt rsqrt log sin cos floor ceil silu hardswish"
+_PLAIN = {full_name(name): name for name in _SAME_NAMES.split()}
 _GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
-ACTIVATIONS = (*_PLAIN, *aten("gelu relu clamp hardtanh"))
+ACTIVATIONS = (*_PLAIN, "gelu relu clamp hardtanh")
 
 
 def activation_of(node: Node) -> tuple[str, float, float] | None:
     """The engine's function, and the limits if it is a clamp."""
-    name, rest = node.name, node.args[1:]
-    if name in _PLAIN:
-        return _PLAIN[name], 0.0, 0.0
-    if name == "aten::gelu.out" and isinstance(rest[0], str) and rest[0] in _GELUS:
-        return _GELUS[rest[0]], 0.0, 0.0
-    if name == "aten::relu.out":
-        return "clamp", 0.0, math.inf
-    if name in ("aten::clamp.out", "aten::hardtanh.out") and rest != (None, None):
-        low, high = (open_end if limit is None else limit for limit, open_end in zip(rest, (-math.inf, math.inf)))
-        if all(isinstance(limit, int | float) and not math.isnan(limit) for limit in (low, high)):
-            return "clamp", float(low), float(high)
-    return None
+    if node.name in _PLAIN:
+        return _PLAIN[node.name], 0.0, 0.0
+    if node.name == "aten::gelu.out":
+        approximation = node.arg("approximate")
+        return (_GELUS[approximation], 0.0, 0.0) if isinstance(approximation, str) and approximation in _GELUS else None
+    limits = limits_of(node)
+    if limits is None or limits == (None, None):
+        return None
+    low, high = (open_end if limit is None else limit for limit, open_end in zip(limits, (-math.inf, math.inf)))
+    are_plain = all(isinstance(limit, int | float) and not math.isnan(limit) for limit in (low, high))
+    return ("clamp", float(low), float(high)) if are_plain else None

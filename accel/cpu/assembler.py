@@ -12,8 +12,8 @@ from pte.core.record import replace
 from pte.graph.assembly import Assembler, UnlinkedStep, int64
 from pte.graph.buffers import Assignment, Buffer
 from pte.graph.ir import Node, Value
-from pte.graph.symbolic import Dim, Expr
 from pte.kernels import native
+from pte.kernels.symbolic import Dim, Expr
 from pte.plan.plan import Failure
 
 

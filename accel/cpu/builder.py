@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from pte.accel.cpu.assembler import EngineAssembler
+from pte.accel.cpu.lowering import find_lowering
 from pte.accel.cpu.target import Target, limit
 from pte.accel.cpu.view import View
 from pte.core.record import record
@@ -15,7 +16,7 @@ from pte.graph.buffers import Assignment, Buffer
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
 from pte.graph.refusal import Refusal
-from pte.graph.symbolic import Dim, upper
+from pte.kernels.symbolic import Dim, upper
 from pte.plan.plan import Failure
 
 Result = TypeVar("Result")
@@ -59,7 +60,7 @@ class Builder:
             for value in node.reads():
                 self._readers[value].append(node)
 
-    def build(self, lowering_of: Callable[[Node], Callable[..., Any]]) -> list[UnlinkedStep]:
+    def build(self) -> list[UnlinkedStep]:
         """A lowering takes this builder and a node's arguments, and returns a view for each output, or for the one."""
         steps = self.assembler.steps
         for node in self._nodes:
@@ -68,14 +69,16 @@ class Builder:
             self.node, self._results = node, node.outputs
             self._unattributed += (node,)
             count = len(steps)
-            views = lowering_of(node)(self, *node.args)
+            lowering = find_lowering(node.operator)
+            assert lowering is not None
+            views = lowering.call(self, node.args)
             for value, view in zip(self._results, views if isinstance(views, list) else [views]):
                 if isinstance(view, Deferred) and value not in self._outputs:
                     self._deferred[value] = view
                 elif value is not None and view is not None:
                     self._define(value, view.make() if isinstance(view, Deferred) else view)
             # An operator that is only a view counts towards the next step.
-            if len(steps) > count and node.name != "pte::check":
+            if (len(steps) > count and node.name != "pte::check") or self._completes_last_step(node):
                 self.assembler.attribute(
                     self._unattributed, [(v, self._views[v]) for v in self._results if v in self._views]
                 )
@@ -176,6 +179,14 @@ class Builder:
         self._absorbed.add(node)
         self._unattributed += (node,)
         self._results = node.outputs
+
+    def _completes_last_step(self, node: Node) -> bool:
+        """Whether one of the file's operators ends in this view of what its other parts have computed."""
+        steps = self.assembler.steps
+        if not (node.origins and steps and self._results and self.output in self._views):
+            return False
+        is_its_result = any(view.buffer is self._views[self.output].buffer for _, view in steps[-1].results)
+        return is_its_result and not any(earlier.origins for earlier in steps[-1].nodes)
 
     def _define(self, value: Value, view: View) -> None:
         require_walkable(view.rank)

@@ -9,8 +9,8 @@ from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.symbolic import product
-from pte.graph.vocabulary import BYTE_RANGES
+from pte.kernels.shapes import BYTE_RANGES
+from pte.kernels.symbolic import product
 
 
 @record(frozen=True)

@@ -50,7 +50,8 @@ def absorb_clamp(builder: Builder) -> tuple[float, float]:
 def absorb_quantize(builder: Builder) -> Coding:
     """How the step is to store its output."""
     node = builder.sole_reader()
-    coding = node and node.name == QUANTIZE and Coding.of_bytes(node.output.scalar_type, *node.args[1:5])
+    parameters = ("scale", "zero_point", "quant_min", "quant_max")
+    coding = node and node.name == QUANTIZE and Coding.of_bytes(node.output.scalar_type, *map(node.arg, parameters))
     # A shape of another form has a check of its own, which comes after this step.
     if not (node and coding) or node.output.shape != builder.output.shape:
         return FLOATS
@@ -69,9 +70,9 @@ def _next_node(builder: Builder) -> Node | None:
 
 
 def _residual(builder: Builder, node: Node, order: Sequence[int]) -> View | None:
-    if node.name != "aten::add.out" or node.args[2] != 1:
+    if node.name != "aten::add.out" or node.arg("alpha") != 1:
         return None
-    other = node.args[node.args[0] is builder.output]
+    other = node.arg("other" if node.input is builder.output else "input")
     if not (isinstance(other, Value) and _is_like(other, builder.output) and builder.is_ready(other)):
         return None
     view = builder.view(other)

@@ -10,7 +10,7 @@ from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.refusal import Refusal
-from pte.graph.symbolic import Shape
+from pte.kernels.symbolic import Shape
 
 
 @record(frozen=True)

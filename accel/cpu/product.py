@@ -8,8 +8,8 @@ from pte.accel.cpu.epilogue import Epilogue
 from pte.accel.cpu.view import View
 from pte.core.record import record, replace
 from pte.graph.constant import Constant
-from pte.graph.shapes.windows import Window
-from pte.graph.symbolic import Dim
+from pte.kernels.reference.windows import Window
+from pte.kernels.symbolic import Dim
 
 # Below this many channels, finding a tap costs more than multiplying it, and a padded copy of the input is cheaper.
 _FEW_CHANNELS = 8

@@ -19,8 +19,8 @@ from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
 from pte.core.record import record, replace
 from pte.graph.constant import Constant
-from pte.graph.shapes.windows import Window
-from pte.graph.symbolic import upper
+from pte.kernels.reference.windows import Window
+from pte.kernels.symbolic import upper
 
 
 @record(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pte.core.record import record, replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.buffers import Buffer
-from pte.graph.symbolic import Dim, Shape, equal, product, upper
+from pte.kernels.symbolic import Dim, Shape, equal, product, upper
 
 
 @record(frozen=True)

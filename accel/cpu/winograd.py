@@ -13,7 +13,7 @@ from pte.core.dtypes import Array
 from pte.core.layout import round_up
 from pte.graph.constant import Constant
 from pte.graph.rewrites.affine import without_factors
-from pte.graph.symbolic import Dim, product, upper
+from pte.kernels.symbolic import Dim, product, upper
 
 # The filters grow fourfold. With fewer patches than this, reading them costs more than the multiplications save;
 # with fewer channels, the transforms do.

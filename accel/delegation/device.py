@@ -1,9 +1,8 @@
 """What an accelerator implements. `pte.accel.NAME.device.open_device()` gives a `Device`, or raises `NotSupported`."""
 
-from collections import Counter
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Protocol
 
 from pte.core.dtypes import Array
 from pte.core.record import record
@@ -27,12 +26,6 @@ class Piece:
         read = dict.fromkeys(value for node in nodes for value in node.reads() if isinstance(value, Value))
         inputs = [value for value in read if value not in own and value.constant is None]
         return cls(nodes, inputs, [value for value in own if value in read_elsewhere])
-
-    @classmethod
-    def among(cls, nodes: Sequence[Node], uses: Counter[Any]) -> "Piece":
-        """`uses` counts every read of each value, by these nodes and by all else."""
-        inside = Counter(value for node in nodes for value in node.reads())
-        return cls.of(nodes, {out for node in nodes for out in node.outputs if uses[out] > inside[out]})
 
 
 def runs_between(nodes: Iterable[Node], refused: Container[Node]) -> list[list[Node]]:

@@ -9,9 +9,10 @@ from pte.accel.delegation.trust import NO_ACCELERATOR, PASSED, open_device
 from pte.core.dtypes import Array, scalar_type_of
 from pte.core.errors import Error, NotSupported
 from pte.graph.constant import Constant
-from pte.graph.ir import Node, Value, operator_named
+from pte.graph.ir import Node, Value
 from pte.graph.subgraph import Subgraph
-from pte.graph.vocabulary import CONVOLUTION, LINEAR, QUANTIZE, aten
+from pte.graph.vocabulary import CONVOLUTION, LINEAR, QUANTIZE
+from pte.kernels.table import operator_named
 
 # Far above float32's rounding, and below half precision's.
 _TOLERANCE = 2e-4
@@ -57,7 +58,7 @@ def _chain(input: Array, *calls: tuple[Any, ...]) -> tuple[Piece, Array]:
     """Each call names an operator and its arguments after the first, which is the last result."""
     nodes, array, value = [], input, _value_like(input)
     for name, *rest in calls:
-        operator = operator_named(*aten(name))
+        operator = operator_named(name)
         options = {"out_dtype": array.dtype} if operator.takes_out_dtype else {}
         array = np.asarray(operator.function(array, *rest, **options))
         args = [Value.of(Constant.of(a, scalar_type_of(a.dtype))) if isinstance(a, np.ndarray) else a for a in rest]

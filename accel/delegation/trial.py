@@ -15,7 +15,7 @@ _LARGEST_SHARE = 0.8
 
 def disagreement(results: Sequence[Array], expected: Sequence[Array], piece: Piece) -> str | None:
     values = [*piece.inputs, *(out for node in piece.nodes for out in node.outputs if isinstance(out, Value))]
-    allowed = tolerance_for([node.name for node in piece.nodes], {value.scalar_type for value in values})
+    allowed = tolerance_for([node.operator for node in piece.nodes], {value.scalar_type for value in values})
     error = difference(list(results), list(expected))
     return None if error <= allowed else f"its first result differs from the CPU's by {error:.2g}, past {allowed:g}"
 

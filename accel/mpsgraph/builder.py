@@ -45,7 +45,7 @@ def shape_of(tensor: Tensor) -> tuple[int, ...]:
     return shape
 
 
-class Builder:
+class GraphBuilder:
     """In a `rehearsal` every constant is a placeholder, so no weight is read. `scope` closes what it makes."""
 
     node: Node
@@ -96,12 +96,11 @@ class Builder:
     def scaled(self, tensor: Tensor, factor: float) -> Tensor:
         return tensor if factor == 1 else self.graph.multiplication(tensor, self.floats(factor))
 
-    def affine(self, tensor: Tensor, weight: Value | None, bias: Value | None, trailing: int = 0) -> Tensor:
-        """With that many of the tensor's axes after those that the weight and the bias cover."""
-        for value, apply in ((weight, self.graph.multiplication), (bias, self.graph.addition)):
-            if value is not None:
-                tensor = apply(tensor, self.reshaped(self.floats(value), (*held_shape(value), *[1] * trailing)))
-        return tensor
+    def shifted(self, tensor: Tensor, bias: Value | None, trailing: int = 0) -> Tensor:
+        """With that many of the tensor's axes after those that the bias covers."""
+        if bias is None:
+            return tensor
+        return self.graph.addition(tensor, self.reshaped(self.floats(bias), (*held_shape(bias), *[1] * trailing)))
 
     def define(self, results: Any) -> None:
         """A lowering's results have the right elements in the right order. This gives them their types and shapes."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pte.accel.delegation.device import Piece
 from pte.accel.delegation.forking import require_unforked
-from pte.accel.mpsgraph.builder import Builder, data_type, held_shape
+from pte.accel.mpsgraph.builder import GraphBuilder, data_type, held_shape
 from pte.accel.mpsgraph.data import TensorData
 from pte.accel.mpsgraph.descriptors import CompilationDescriptor
 from pte.accel.mpsgraph.enums import Optimization, dtype_of
@@ -36,7 +36,7 @@ class Device:
         """Rehearses each node on a real graph, so the binding's checks and the system's selectors decide."""
         reasons = {}
         with ExitStack() as scope:
-            builder = Builder(scope, rehearsal=True)
+            builder = GraphBuilder(scope, rehearsal=True)
             for node in piece.nodes:
                 try:
                     lower(builder, node)
@@ -55,7 +55,7 @@ class Session:
         with ExitStack() as self._kept, ExitStack() as scope:
             self._metal = self._kept.enter_context(MetalDevice())
             self._queue = self._kept.enter_context(self._metal.new_command_queue())
-            builder = Builder(scope, rehearsal=False)
+            builder = GraphBuilder(scope, rehearsal=False)
             feeds = [
                 FeedDescription(builder.tensor(value), held_shape(value), data_type(value)) for value in piece.inputs
             ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pte.accel.nnapi.codes import FeatureLevel, Operation, Type
-from pte.accel.nnapi.tensors import FLOATS, MAX_RANK, Coding, Sizes, Tensor, View, in_order, operand_shape
+from pte.accel.nnapi.tensors import FLOATS, MAX_RANK, ElementType, Sizes, Tensor, View, in_order, operand_shape
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
@@ -27,7 +27,7 @@ _AVERAGES = (Operation.MEAN, Operation.AVERAGE_POOL_2D, Operation.RESIZE_BILINEA
 _MAX_OPERAND_BYTES = 2**32 - 1
 
 
-class Builder:
+class ModelBuilder:
     """`node` is the one being lowered. `shared` has the values that several nodes read, or that leave the region."""
 
     node: Node
@@ -47,7 +47,7 @@ class Builder:
     def view(self, value: Value) -> View:
         """What no node has defined is a constant or an input."""
         if value not in self._views:
-            tensor = self.leaf(value.constant or value, operand_shape(value.bound), coding_of(value))
+            tensor = self.leaf(value.constant or value, operand_shape(value.bound), element_type_of(value))
             self._views[value] = View.of(tensor, value.bound)
         return self._views[value]
 
@@ -58,7 +58,7 @@ class Builder:
         return self.view(operand)
 
     def define(self, value: Value, view: View) -> None:
-        if view.tensor.coding.type is not coding_of(value).type:
+        if view.tensor.element_type.type is not element_type_of(value).type:
             raise Refusal(f"it does not convert to {value.scalar_type.name.lower()}")
         self._views[value] = view
         if value in self._shared_values:
@@ -67,39 +67,43 @@ class Builder:
     def is_shared(self, tensor: Tensor) -> bool:
         return tensor in self._shared_tensors
 
-    def leaf(self, source: Value | Constant, shape: Sizes, coding: Coding = FLOATS) -> Tensor:
-        return self._made.setdefault((source, shape, coding), _sized(Tensor(shape, coding, source)))
+    def leaf(self, source: Value | Constant, shape: Sizes, element_type: ElementType = FLOATS) -> Tensor:
+        return self._made.setdefault((source, shape, element_type), _sized(Tensor(shape, element_type, source)))
 
-    def number(self, number: float, shape: Sizes = (1,), coding: Coding = FLOATS) -> Tensor:
+    def number(self, number: float, shape: Sizes = (1,), element_type: ElementType = FLOATS) -> Tensor:
         if isinstance(number, complex):
             raise Refusal("it has no complex numbers")
-        return self.leaf(Constant.computed(coding.scalar_type, shape, np.full, shape, float(number)), shape, coding)
+        return self.leaf(
+            Constant.computed(element_type.scalar_type, shape, np.full, shape, float(number)), shape, element_type
+        )
 
     def require_level(self, level: FeatureLevel, what: str) -> None:
         if self.level < level:
             raise Refusal(f"{what} needs feature level {level.name[-1]}, which the device lacks")
 
-    def operation(self, operation: Operation, shape: Sizes, *arguments: Any, coding: Coding | None = None) -> Tensor:
-        """The result is coded as the first argument is, unless `coding` says otherwise."""
-        result = _sized(Tensor(shape, coding or arguments[0].coding, operation, arguments, (self.node,)))
+    def operation(
+        self, operation: Operation, shape: Sizes, *arguments: Any, element_type: ElementType | None = None
+    ) -> Tensor:
+        """The result has the first argument's element type, unless `element_type` says otherwise."""
+        result = _sized(Tensor(shape, element_type or arguments[0].element_type, operation, arguments, (self.node,)))
         self.require_level(next(level for last, level in _LEVEL_ENDS.items() if operation <= last), operation.name)
         for tensor in (result, *arguments):
             if isinstance(tensor, Tensor):
-                if tensor.coding.type is Type.TENSOR_QUANT8_ASYMM_SIGNED:
+                if tensor.element_type.type is Type.TENSOR_QUANT8_ASYMM_SIGNED:
                     self.require_level(FeatureLevel.LEVEL_4, "int8")
                 if len(tensor.shape) > MAX_RANK:
                     raise Refusal(f"it has no tensors of more than {MAX_RANK} dimensions")
         # 1, 1.0 and True compare equal, yet are operands of different types.
         key = tuple(argument if isinstance(argument, Tensor) else repr(argument) for argument in arguments)
-        return self._made.setdefault((operation, shape, result.coding, key), result)
+        return self._made.setdefault((operation, shape, result.element_type, key), result)
 
     def dequantized(self, integers: Tensor) -> Tensor:
-        floats = self.operation(Operation.DEQUANTIZE, integers.shape, integers, coding=FLOATS)
-        floats.as_bytes = lambda coding: integers if coding == integers.coding else None
+        floats = self.operation(Operation.DEQUANTIZE, integers.shape, integers, element_type=FLOATS)
+        floats.as_bytes = lambda element_type: integers if element_type == integers.element_type else None
         return floats
 
     def preserving(self, operation: Operation, shape: Sizes, tensor: Tensor, *options: Any) -> Tensor:
-        """An operation that serves bytes as well as floats, if they are coded alike on both sides."""
+        """An operation that serves bytes as well as floats, if both sides have one scale and zero point."""
         result = self.operation(operation, shape, tensor, *options)
         if tensor.as_bytes:
             result.as_bytes = partial(self._preserving_bytes, result)
@@ -111,15 +115,17 @@ class Builder:
             return self.dequantized(self.moved(operation, shape, integers, *options))
         return self.preserving(operation, shape, tensor, *options)
 
-    def recoded(self, tensor: Tensor, coding: Coding) -> Tensor:
+    def retyped(self, tensor: Tensor, element_type: ElementType) -> Tensor:
         """The same bytes under another scale: an input's are unknown until something reads it."""
-        if tensor.coding == coding:
+        if tensor.element_type == element_type:
             return tensor
         if not isinstance(tensor.source, Operation):
-            return self.leaf(tensor.source, tensor.shape, coding)
+            return self.leaf(tensor.source, tensor.shape, element_type)
         if tensor.source not in _MOVES:
             raise Refusal("it reads bytes with another scale than they were written with")
-        arguments = (self.recoded(item, coding) if isinstance(item, Tensor) else item for item in tensor.arguments)
+        arguments = (
+            self.retyped(item, element_type) if isinstance(item, Tensor) else item for item in tensor.arguments
+        )
         return self.operation(tensor.source, tensor.shape, *arguments)
 
     def shaped(self, tensor: Tensor, shape: Sizes) -> Tensor:
@@ -128,7 +134,7 @@ class Builder:
         if tensor.shape == shape:
             return tensor
         if isinstance(tensor.source, Constant):
-            return self.leaf(tensor.source, shape, tensor.coding)
+            return self.leaf(tensor.source, shape, tensor.element_type)
         return self.moved(Operation.RESHAPE, shape, tensor, shape)
 
     def ordered(self, view: View, order: Sequence[int]) -> Tensor:
@@ -142,7 +148,7 @@ class Builder:
         shape = in_order(sizes, axes)
         if isinstance(source := tensor.source, Constant):
             turned = Constant.computed(source.scalar_type, shape, _transposed, source, sizes, axes)
-            return self.leaf(turned, operand_shape(shape), tensor.coding)
+            return self.leaf(turned, operand_shape(shape), tensor.element_type)
         return self.moved(Operation.TRANSPOSE, shape, self.shaped(tensor, sizes), axes)
 
     def arranged(self, view: View, order: Sizes | None = None) -> Tensor:
@@ -167,21 +173,21 @@ class Builder:
         """A variant of an operation, which does the present node's work too."""
         return replace(tensor, nodes=(*tensor.nodes, self.node), **changes)
 
-    def _preserving_bytes(self, floats: Tensor, coding: Coding) -> Tensor | None:
+    def _preserving_bytes(self, floats: Tensor, element_type: ElementType) -> Tensor | None:
         assert isinstance(floats.source, Operation)
         source, *options = floats.arguments
         # Rounding before an average is not rounding after it.
         is_exact = source.dequantized_from or floats.source not in _AVERAGES
-        integers = source.quantized(coding) if is_exact else None
+        integers = source.quantized(element_type) if is_exact else None
         return integers and self.operation(floats.source, floats.shape, integers, *options)
 
 
-def coding_of(value: Value) -> Coding:
-    return FLOATS if value.scalar_type is ScalarType.FLOAT32 else Coding.of_bytes(value.scalar_type, 1, 0)
+def element_type_of(value: Value) -> ElementType:
+    return FLOATS if value.scalar_type is ScalarType.FLOAT32 else ElementType.of_bytes(value.scalar_type, 1, 0)
 
 
 def _sized(tensor: Tensor) -> Tensor:
-    if tensor.size * tensor.coding.scalar_type.itemsize > _MAX_OPERAND_BYTES:
+    if tensor.size * tensor.element_type.scalar_type.itemsize > _MAX_OPERAND_BYTES:
         raise Refusal("a tensor has 4 GiB or more")
     return tensor
 

@@ -1,6 +1,5 @@
 """NNAPI as a delegate: which devices it uses, what they take, and running a region on them."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,7 +14,7 @@ from pte.accel.nnapi.library import NnapiError, current_library
 from pte.accel.nnapi.model import Model
 from pte.core.dtypes import Array
 from pte.core.errors import NotSupported
-from pte.graph.ir import Node
+from pte.graph.ir import Node, count_reads, read_outside
 
 _REFERENCE = "nnapi-reference"
 _ACCELERATORS = (DeviceType.GPU, DeviceType.ACCELERATOR, DeviceType.OTHER)
@@ -119,5 +118,5 @@ class Session:
 
 
 def _parts(piece: Piece, refused: Mapping[Node, str]) -> list[Piece]:
-    uses = Counter([*piece.outputs, *(value for node in piece.nodes for value in node.reads())])
-    return [Piece.among(run, uses) for run in runs_between(piece.nodes, refused)]
+    reads = count_reads(piece.nodes, piece.outputs)
+    return [Piece.of(run, set(read_outside(run, reads))) for run in runs_between(piece.nodes, refused)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pte.accel.delegation.device import Piece
-from pte.accel.nnapi.builder import Builder
+from pte.accel.nnapi.builder import ModelBuilder
 from pte.accel.nnapi.codes import Operation, Type
 from pte.accel.nnapi.lowering import LOWERINGS
 from pte.accel.nnapi.model import Model
@@ -42,7 +42,7 @@ class Plan:
 def lower(piece: Piece, level: int) -> Plan:
     leaving = set(piece.outputs)
     reads = Counter(value for node in piece.nodes for value in node.reads() if isinstance(value, Value))
-    builder = Builder(level, leaving | {value for value, count in reads.items() if count > 1})
+    builder = ModelBuilder(level, leaving | {value for value, count in reads.items() if count > 1})
     outputs: dict[Value, Tensor] = {}
     refusals = {}
     for node in piece.nodes:
@@ -64,8 +64,10 @@ def lower(piece: Piece, level: int) -> Plan:
 def emit(plan: Plan, model: Model) -> None:
     indices: dict[Tensor, int] = {}
     for tensor in plan.tensors:
-        coding, source = tensor.coding, tensor.source
-        operand = OperandType(coding.type, tensor.shape, coding.scale, coding.zero, coding.channels)
+        element_type, source = tensor.element_type, tensor.source
+        operand = OperandType(
+            element_type.type, tensor.shape, element_type.scale, element_type.zero, element_type.channels
+        )
         index = indices[tensor] = model.add_operand(operand)
         if isinstance(source, Constant):
             model.set_operand_value(index, np.require(source.elements(), requirements=["C", "A"]))
@@ -76,17 +78,20 @@ def emit(plan: Plan, model: Model) -> None:
     model.finish()
 
 
-def _results(builder: Builder, node: Node) -> Iterator[tuple[Value, View]]:
-    if node.name not in LOWERINGS:
+def _results(builder: ModelBuilder, node: Node) -> Iterator[tuple[Value, View]]:
+    lowering = LOWERINGS.find(node.operator)
+    if lowering is None:
         raise Refusal("it has no such operation")
-    result = LOWERINGS[node.name](builder, *node.args)
+    if not lowering.accepts(node.args):
+        raise Refusal("it does not take these arguments")
+    result = lowering.call(builder, node.args)
     views = result if isinstance(result, list) else [result]
     if any(node.outputs[len(views) :]):
         raise Refusal("it gives only the first of the operator's results")
     return ((value, view) for value, view in zip(node.outputs, views) if value is not None)
 
 
-def _output(builder: Builder, view: View, others: Sequence[Tensor]) -> Tensor:
+def _output(builder: ModelBuilder, view: View, others: Sequence[Tensor]) -> Tensor:
     """An output must be an operation's result, and no other output."""
     tensor = builder.ordered(view, range(view.rank))
     while tensor in others or not isinstance(tensor.source, Operation):

@@ -20,7 +20,7 @@ BYTE_TYPES = {ScalarType.INT8: Type.TENSOR_QUANT8_ASYMM_SIGNED, ScalarType.UINT8
 
 
 @record(frozen=True)
-class Coding:
+class ElementType:
     """What a tensor's elements mean. NNAPI fixes this for each operand, where the graph has it on the nodes."""
 
     type: Type
@@ -29,13 +29,13 @@ class Coding:
     channels: SymmPerChannelQuantParams | None = None
 
     @classmethod
-    def of_bytes(cls, scalar_type: ScalarType, scale: float, zero: int) -> "Coding":
+    def of_bytes(cls, scalar_type: ScalarType, scale: float, zero: int) -> "ElementType":
         if scalar_type not in BYTE_TYPES:
             raise Refusal(f"it has no {scalar_type.name.lower()} tensors")
-        coding = cls(BYTE_TYPES[scalar_type], float(np.float32(scale)) if 1e-38 < scale < 1e38 else 0, zero)
-        if not coding.scale or zero not in coding.range:
+        element_type = cls(BYTE_TYPES[scalar_type], float(np.float32(scale)) if 1e-38 < scale < 1e38 else 0, zero)
+        if not element_type.scale or zero not in element_type.range:
             raise Refusal("its scale or zero point is out of range")
-        return coding
+        return element_type
 
     @property
     def range(self) -> range:
@@ -46,7 +46,7 @@ class Coding:
         return {code: kind for kind, code in BYTE_TYPES.items()}.get(self.type, ScalarType.FLOAT32)
 
 
-FLOATS = Coding(Type.TENSOR_FLOAT32)
+FLOATS = ElementType(Type.TENSOR_FLOAT32)
 
 
 @record(eq=False)
@@ -59,18 +59,18 @@ class Tensor:
     """
 
     shape: Sizes
-    coding: Coding
+    element_type: ElementType
     source: Value | Constant | Operation
     arguments: tuple[Any, ...] = ()
     nodes: tuple[Node, ...] = ()
-    as_bytes: "Callable[[Coding], Tensor | None] | None" = None
+    as_bytes: "Callable[[ElementType], Tensor | None] | None" = None
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def quantized(self, coding: Coding) -> "Tensor | None":
-        return self.as_bytes(coding) if self.as_bytes else None
+    def quantized(self, element_type: ElementType) -> "Tensor | None":
+        return self.as_bytes(element_type) if self.as_bytes else None
 
     @property
     def dequantized_from(self) -> "Tensor | None":

@@ -7,14 +7,26 @@ import numpy as np
 
 from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.error_function import erf
 from pte.kernels.reference.promotion import Operand, result_type, widen, widen_to_float
+from pte.kernels.shapes import Shaped, are_real
 
-family = Family("Activations", broadcasts=True)
+family = Family("Activations", elementwise=True)
 
 
-@family.define("aten::clamp.out", "aten::clamp.Tensor_out")
+def _clamp_parts(emit: Emitter, input: Shaped, min: Shaped | None, max: Shaped | None) -> Shaped:
+    emit.require(emit.result_type is ScalarType.FLOAT32 and are_real(input, min, max))
+    x = emit.cast(input, ScalarType.FLOAT32)
+    for name, limit in (("maximum", min), ("minimum", max)):
+        if limit is not None:
+            x = emit(name, x, emit.cast(limit, ScalarType.FLOAT32))
+    return x
+
+
+@family.define("aten::clamp.out", "aten::clamp.Tensor_out", decomposition=_clamp_parts)
 def clamp(input: Array, min: Operand | None, max: Operand | None) -> Any:
     return _clamp_in(result_type(input, min, max), input, min, max)
 
@@ -41,7 +53,19 @@ def elu(input: Array, alpha: float, scale: float, input_scale: float) -> Array:
     return np.where(x > 0, x * scale, np.expm1(x * input_scale) * (alpha * scale))
 
 
-@family.define("aten::gelu.out")
+def _gelu_parts(emit: Emitter, input: Shaped, approximate: str) -> Shaped | None:
+    x = emit.floats(input)
+    if approximate == "none":
+        gate = emit("erf", emit("mul", x, math.sqrt(0.5)))
+    elif approximate == "tanh":
+        cubic = emit("add", x, emit("pow.Tensor_Scalar_out", x, 3), 0.044715)
+        gate = emit("tanh", emit("mul", cubic, math.sqrt(2 / math.pi)))
+    else:
+        return None
+    return emit("mul", emit("mul", x, 0.5), emit("add", gate, 1))
+
+
+@family.define("aten::gelu.out", decomposition=_gelu_parts)
 def gelu(input: Array, approximate: str) -> Any:
     x = widen_to_float(input)
     if approximate == "none":
@@ -71,18 +95,32 @@ def logit(input: Array, eps: float | None) -> Any:
     return np.log(x / (1 - x))
 
 
-@family.define("aten::silu.out")
+def _silu_parts(emit: Emitter, input: Shaped) -> Shaped:
+    x = emit.floats(input)
+    return emit("mul", x, emit("sigmoid", x))
+
+
+@family.define("aten::silu.out", decomposition=_silu_parts)
 def silu(input: Array) -> Any:
     x = widen_to_float(input)
     return x / (1 + np.exp(-x))
 
 
-@family.define("aten::hardsigmoid.out")
+def _hardsigmoid_parts(emit: Emitter, input: Shaped) -> Shaped:
+    return emit("div", emit("clamp", emit("add", emit.floats(input), 3), 0, 6), 6)
+
+
+@family.define("aten::hardsigmoid.out", decomposition=_hardsigmoid_parts)
 def hardsigmoid(input: Array) -> Any:
     return np.clip(widen_to_float(input) + 3, 0, 6) / 6
 
 
-@family.define("aten::hardswish.out")
+def _hardswish_parts(emit: Emitter, input: Shaped) -> Shaped:
+    x = emit.floats(input)
+    return emit("mul", x, emit("hardsigmoid", x))
+
+
+@family.define("aten::hardswish.out", decomposition=_hardswish_parts)
 def hardswish(input: Array) -> Any:
     return widen_to_float(input) * hardsigmoid(input)
 

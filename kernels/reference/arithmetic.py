@@ -10,21 +10,21 @@ from pte.core.scalar_type import ScalarType
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar, compute_type, floating, promote, result_type, widen
 
-family = Family("Arithmetic", broadcasts=True)
+family = Family("Arithmetic", elementwise=True)
 
 
 @family.define("aten::add.out", "aten::add.Scalar_out")
-def add(input: Array, other: Operand, alpha: Scalar) -> Any:
+def add(input: Array, other: Operand, alpha: Scalar = 1) -> Any:
     return np.add(*_scaled_terms(input, other, alpha))
 
 
 @family.define("aten::sub.out", "aten::sub.Scalar_out")
-def sub(input: Array, other: Operand, alpha: Scalar) -> Any:
+def sub(input: Array, other: Operand, alpha: Scalar = 1) -> Any:
     return np.subtract(*_scaled_terms(input, other, alpha))
 
 
 @family.define("aten::rsub.Scalar_out", "aten::rsub.Tensor_out")
-def rsub(input: Array, other: Operand, alpha: Scalar) -> Any:
+def rsub(input: Array, other: Operand, alpha: Scalar = 1) -> Any:
     return np.subtract(*_scaled_terms(other, input, alpha))
 
 

@@ -11,7 +11,7 @@ from pte.core.dtypes import Array
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen_to_double
 
-family = Family("Bessel and Airy functions")
+family = Family("Bessel and Airy functions", elementwise=True)
 
 # From _FAR on, 20 terms of Hankel's expansion reach double precision; below _TINY, the leading term at 0 does.
 _FAR = 25.0

@@ -9,13 +9,17 @@ import numpy as np
 from pte.core.dtypes import Array, DType, cast
 from pte.core.errors import InvalidArgument
 from pte.kernels.allowance import out_bound, require_room
+from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar
+from pte.kernels.shapes import Shaped, given_shape, same_shape
+from pte.kernels.symbolic import Dim, Shape, at_most
 
 family = Family("Creation, casts and copies")
 
 
-@family.define("aten::full.out")
+@family.define("aten::full.out", shape=given_shape)
 def full(size: Sequence[int], fill_value: Operand) -> Array:
     if any(length < 0 for length in size):
         raise InvalidArgument(f"sizes must not be negative, got {list(size)}")
@@ -23,27 +27,32 @@ def full(size: Sequence[int], fill_value: Operand) -> Array:
     return np.broadcast_to(fill_value, tuple(size))
 
 
-@family.define("aten::full_like.out")
+@family.define("aten::full_like.out", shape=same_shape)
 def full_like(input: Array, fill_value: Scalar, memory_format: int | None) -> Array:
     return full(input.shape, fill_value)
 
 
-@family.define("aten::fill.Scalar_out", "aten::fill.Tensor_out")
+def _fill_parts(emit: Emitter, input: Shaped, value: Shaped | Dim | float) -> Shaped:
+    element = value if isinstance(value, Shaped) else emit("scalar_tensor", value)
+    return emit("expand_copy", emit.cast(element, emit.result_type), list(input.shape))
+
+
+@family.define("aten::fill.Scalar_out", "aten::fill.Tensor_out", shape=same_shape, decomposition=_fill_parts)
 def fill(input: Array, value: Operand) -> Array:
     return full(input.shape, value)
 
 
-@family.define("aten::scalar_tensor.out")
+@family.define("aten::scalar_tensor.out", shape=lambda checks: ())
 def scalar_tensor(s: Scalar) -> Array:
     return np.asarray(s)
 
 
-@family.define("aten::zeros.out")
+@family.define("aten::zeros.out", shape=given_shape)
 def zeros(size: Sequence[int]) -> Array:
     return full(size, False)
 
 
-@family.define("aten::ones.out")
+@family.define("aten::ones.out", shape=given_shape)
 def ones(size: Sequence[int]) -> Array:
     return full(size, True)
 
@@ -79,7 +88,13 @@ def arange_to(end: float, *, out_dtype: DType) -> Any:
     return arange(0, end, 1, out_dtype=out_dtype)
 
 
-@family.define("aten::arange.start_out")
+def _range_shape(checks: Checks, start: Dim, end: Dim, step: int) -> Shape:
+    checks.require(step > 0)
+    checks.require(at_most(start, end), "a range cannot start at {} and end at {}", start, end)
+    return ((end - start - 1) // step + 1,)
+
+
+@family.define("aten::arange.start_out", shape=_range_shape)
 def arange(start: float, end: float, step: float, *, out_dtype: DType) -> Any:
     if out_dtype == np.int64 and all(map(math.isfinite, (start, end, step))) and int(step):
         # For this type PyTorch 2.13 truncates the numbers before it counts the steps, and 2.15 does not.
@@ -115,22 +130,23 @@ def triu_indices(row: int, col: int, offset: int) -> Array:
     "aten::lift_fresh_copy.out",
     "et_copy::_d2h_copy.out",
     "et_copy::_h2d_copy.out",
+    copies=True,
 )
 def identity(input: Array) -> Array:
     return input
 
 
-@family.define("aten::clone.out")
+@family.define("aten::clone.out", copies=True)
 def clone(input: Array, memory_format: int | None) -> Array:
     return input
 
 
-@family.define("aten::_to_copy.out")
-def to_copy(input: Array, non_blocking: bool, memory_format: int | None) -> Array:
+@family.define("aten::_to_copy.out", copies=True)
+def to_copy(input: Array, non_blocking: bool = False, memory_format: int | None = None) -> Array:
     return input
 
 
-@family.define("dim_order_ops::_to_dim_order_copy.out", "dim_order_ops::_clone_dim_order.out")
+@family.define("dim_order_ops::_to_dim_order_copy.out", "dim_order_ops::_clone_dim_order.out", copies=True)
 def to_dim_order_copy(input: Array, non_blocking: bool, dim_order: Sequence[int] | None) -> Array:
     return input
 
@@ -148,7 +164,12 @@ def copy(input: Array, src: Array, non_blocking: bool) -> Array:
     return np.broadcast_to(src, input.shape)
 
 
-@family.define("aten::copy_", writes=(0,))
+def _copy_in_place_shapes(checks: Checks, input: Shaped, src: Shaped) -> list[Shape]:
+    checks.expands(src.shape, input.shape)
+    return []
+
+
+@family.define("aten::copy_", writes=["input"], shape=_copy_in_place_shapes, overwrites=True)
 def copy_in_place(input: Array, src: Array, non_blocking: bool) -> Array:
     input[...] = cast(src, input.dtype)
     return input

@@ -7,6 +7,7 @@ from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of
 from pte.kernels.reference.reductions import accumulator, summands
+from pte.kernels.shapes import same_shape_along
 
 family = Family("Cumulative")
 
@@ -16,7 +17,7 @@ def _running(combine: np.ufunc, values: Array, dim: int) -> Array:
     return result.reshape(values.shape)
 
 
-@family.define("aten::cumsum.out")
+@family.define("aten::cumsum.out", shape=same_shape_along)
 def cumsum(input: Array, dim: int, dtype: int | None) -> Array:
     return _running(np.add, summands(input, dtype), dim)
 

@@ -9,7 +9,7 @@ from pte.core.dtypes import Array
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen_to_double, widen_to_float
 
-family = Family("Error function")
+family = Family("Error function", elementwise=True)
 
 _SQRT_PI = math.sqrt(math.pi)
 # Here the series needs 32 terms and the continued fraction 60 to reach double precision.

@@ -13,7 +13,7 @@ from pte.kernels.operator import Family
 from pte.kernels.reference.error_function import erfc
 from pte.kernels.reference.promotion import Operand, promote, widen_to_double, widen_to_float
 
-family = Family("Gamma and zeta functions", broadcasts=True)
+family = Family("Gamma and zeta functions", elementwise=True)
 
 # The Bernoulli numbers of even index. After a shift of the argument by _SHIFT, the asymptotic series that
 # they make reach double precision.

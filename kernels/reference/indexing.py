@@ -9,9 +9,12 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
 from pte.kernels.allowance import require_broadcast, require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
 from pte.kernels.reference.promotion import Operand, promote
+from pte.kernels.shapes import INDEX_TYPES, Shaped, with_size
+from pte.kernels.symbolic import Shape, at_most, product
 
 family = Family("Indexing and searching")
 
@@ -51,12 +54,34 @@ def subscript_along(shape: Sequence[int], axis: int, index: Array) -> tuple[Arra
     return tuple(subscript)
 
 
-@family.define("aten::index.Tensor_out")
+def kept_axes(indices: Sequence[object], rank: int) -> tuple[list[int], list[int]]:
+    """The axes that no index picks from: those that come before the indices' own axes, and those after."""
+    picked = [axis for axis, tensor in enumerate(indices) if tensor is not None]
+    kept = [axis for axis in range(rank) if axis not in picked]
+    split = picked[0] if picked[-1] - picked[0] + 1 == len(picked) else 0
+    return kept[:split], kept[split:]
+
+
+def indexed_shape(checks: Checks, input: Shaped, indices: Sequence[Shaped | None]) -> Shape:
+    given = [tensor for tensor in indices if tensor is not None]
+    checks.require(bool(given) and len(indices) <= input.rank)
+    checks.require(all(tensor.scalar_type in INDEX_TYPES for tensor in given))
+    before, after = kept_axes(indices, input.rank)
+    picked = checks.broadcast(*(tensor.shape for tensor in given))
+    return (*(input.shape[axis] for axis in before), *picked, *(input.shape[axis] for axis in after))
+
+
+@family.define("aten::index.Tensor_out", shape=indexed_shape)
 def index(input: Array, indices: Sequence[Array | None]) -> Any:
     return input[advanced_subscript(input.shape, indices)]
 
 
-@family.define("aten::index_select.out")
+def _selected_shape(checks: Checks, input: Shaped, dim: int, index: Shaped) -> Shape:
+    checks.require(index.rank <= 1 and index.scalar_type in INDEX_TYPES)
+    return with_size(input.shape, checks.axis(dim, input.rank), product(index.shape))
+
+
+@family.define("aten::index_select.out", shape=_selected_shape)
 def index_select(input: Array, dim: int, index: Array) -> Array:
     axis = axis_of(dim, input.ndim)
     source = np.atleast_1d(input)
@@ -65,13 +90,29 @@ def index_select(input: Array, dim: int, index: Array) -> Array:
     return selected if input.ndim else selected.reshape(())
 
 
-@family.define("aten::embedding.out")
-def embedding(weight: Array, indices: Array, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Any:
+def _embedding_shape(checks: Checks, weight: Shaped, indices: Shaped) -> Shape:
+    checks.require(weight.rank == 2 and indices.scalar_type in INDEX_TYPES)
+    return (*indices.shape, weight.shape[1])
+
+
+@family.define("aten::embedding.out", shape=_embedding_shape)
+def embedding(
+    weight: Array, indices: Array, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
+) -> Any:
     require_room(indices.size, *weight.shape[1:])
     return weight[checked_indices(indices, len(weight))]
 
 
-@family.define("aten::gather.out")
+def gathered_shape(checks: Checks, input: Shaped, dim: int, index: Shaped) -> Shape:
+    checks.require(index.rank == input.rank and index.scalar_type in INDEX_TYPES)
+    picked = checks.axis(dim, input.rank)
+    for axis, (wanted, size) in enumerate(zip(index.shape, input.shape)):
+        if axis != picked:
+            checks.require(at_most(wanted, size), "the index has size {} where the input has only {}", wanted, size)
+    return index.shape
+
+
+@family.define("aten::gather.out", shape=gathered_shape)
 def gather(input: Array, dim: int, index: Array, sparse_grad: bool) -> Array:
     axis = axis_of(dim, input.ndim)
     if index.size == 0:

@@ -10,11 +10,14 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument, NotSupported
 from pte.kernels.allowance import paced, require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 from pte.kernels.reference.normalization import softmax
 from pte.kernels.reference.promotion import widen
 from pte.kernels.reference.quantized import dequantize
+from pte.kernels.shapes import Shaped
+from pte.kernels.symbolic import Dim, Shape, at_most
 
 family = Family("Language models")
 
@@ -30,13 +33,26 @@ def _span(start_pos: int, count: int, length: int) -> slice:
     return slice(start_pos, start_pos + count)
 
 
-@family.define("llama::update_cache.out", writes=(1,))
+def _require_positions(checks: Checks, start_pos: Dim, rows: Shaped, cache: Shaped) -> None:
+    count, length = rows.shape[1], cache.shape[1]
+    fits = at_most(0, start_pos) * at_most(start_pos, length - count)
+    checks.require(fits, "{} positions from {} do not fit a cache of length {}", count, start_pos, length)
+
+
+def _update_shapes(checks: Checks, value: Shaped, cache: Shaped, start_pos: Dim) -> list[Shape | None]:
+    checks.require(value.rank == cache.rank == 4)
+    checks.same((value.shape[0], *value.shape[2:]), (cache.shape[0], *cache.shape[2:]))
+    _require_positions(checks, start_pos, value, cache)
+    return [None]
+
+
+@family.define("llama::update_cache.out", writes=["cache"], shape=_update_shapes)
 def update_cache(value: Array, cache: Array, start_pos: int) -> None:
     _check_entries(value, cache)
     cache[:, _span(start_pos, value.shape[1], cache.shape[1])] = value
 
 
-@family.define("llama::update_cache_with_indices.out", writes=(1,))
+@family.define("llama::update_cache_with_indices.out", writes=["cache"])
 def update_cache_with_indices(value: Array, cache: Array, start_pos: int, indices: Array) -> None:
     _check_entries(value, cache)
     if indices.shape != value.shape[:2]:
@@ -80,7 +96,29 @@ def _attend(query: Array, key: Array, value: Array, mask: Array | None, causal: 
     return np.reshape(weights @ widen(value).swapaxes(1, 2), (batch, heads, count, value.shape[3])).swapaxes(1, 2)
 
 
-@family.define("llama::custom_sdpa.out")
+def _sdpa_shape(
+    checks: Checks,
+    query: Shaped,
+    key: Shaped,
+    value: Shaped,
+    start_pos: Dim,
+    attn_mask: Shaped | None,
+    drpout_p: float,
+    is_causal: bool,
+) -> Shape:
+    checks.require(query.rank == key.rank == 4 and not (drpout_p or (attn_mask and is_causal) or key.is_dynamic))
+    checks.same(value.shape, key.shape)
+    checks.same(query.shape[::3], key.shape[::3])
+    heads, key_heads = checks.equal(query.shape[2], query.bound[2]), key.bound[2]
+    checks.require(key_heads > 0 and key.bound[3] > 0 and heads == heads // key_heads * key_heads)
+    if attn_mask is None:
+        _require_positions(checks, start_pos, query, key)
+    else:
+        checks.same(attn_mask.shape, (query.shape[1], key.shape[1]))
+    return query.shape
+
+
+@family.define("llama::custom_sdpa.out", shape=_sdpa_shape)
 def custom_sdpa(
     query: Array,
     key: Array,
@@ -95,7 +133,25 @@ def custom_sdpa(
     return _attend(query, key[:, visible], value[:, visible], attn_mask, is_causal, scale)
 
 
-@family.define("llama::sdpa_with_kv_cache.out", writes=(3, 4))
+def _updating_sdpa_shape(
+    checks: Checks,
+    query: Shaped,
+    key: Shaped,
+    value: Shaped,
+    key_cache: Shaped,
+    value_cache: Shaped,
+    start_pos: Dim,
+    *,
+    attn_mask: Shaped | None,
+    drpout_p: float,
+    is_causal: bool,
+) -> Shape:
+    _update_shapes(checks, key, key_cache, start_pos)
+    _update_shapes(checks, value, value_cache, start_pos)
+    return _sdpa_shape(checks, query, key_cache, value_cache, start_pos, attn_mask, drpout_p, is_causal)
+
+
+@family.define("llama::sdpa_with_kv_cache.out", writes=["key_cache", "value_cache"], shape=_updating_sdpa_shape)
 def sdpa_with_kv_cache(
     query: Array,
     key: Array,

@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array, cast
+from pte.core.scalar_type import ScalarType
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, promote
 
-family = Family("Comparison, logic and bits", broadcasts=True)
+family = Family("Comparison, logic and bits", elementwise=True)
 
 
-def _define_binary(function: Callable[[Array, Array], Any], name: str, *overloads: str) -> None:
-    @family.define(*(f"aten::{name}.{overload}" for overload in overloads))
+def _define_binary(
+    function: Callable[[Array, Array], Any], name: str, *overloads: str, gives: ScalarType | None = None
+) -> None:
+    @family.define(*(f"aten::{name}.{overload}" for overload in overloads), results=(gives,))
     def kernel(input: Operand, other: Operand) -> Any:
         return function(*promote(input, other))
 
 
-def _define_unary(function: np.ufunc, name: str) -> None:
-    @family.define(f"aten::{name}.out")
+def _define_unary(function: np.ufunc, name: str, gives: ScalarType | None = None) -> None:
+    @family.define(f"aten::{name}.out", results=(gives,))
     def kernel(input: Array) -> Any:
         return function(input)
 
@@ -40,9 +43,9 @@ _COMPARISONS: dict[str, np.ufunc] = {
     "ge": np.greater_equal,
 }
 for _name, _function in _COMPARISONS.items():
-    _define_binary(_function, _name, "Tensor_out", "Scalar_out")
+    _define_binary(_function, _name, "Tensor_out", "Scalar_out", gives=ScalarType.BOOL)
 for _name in ("and", "or", "xor"):
-    _define_binary(getattr(np, f"logical_{_name}"), f"logical_{_name}", "out")
+    _define_binary(getattr(np, f"logical_{_name}"), f"logical_{_name}", "out", gives=ScalarType.BOOL)
     _define_binary(getattr(np, f"bitwise_{_name}"), f"bitwise_{_name}", "Tensor_out", "Scalar_out", "Scalar_Tensor_out")
 for _name in ("left_shift", "right_shift"):
     _define_binary(
@@ -50,10 +53,10 @@ for _name in ("left_shift", "right_shift"):
     )
 _define_binary(_shift(np.left_shift), "__lshift__", "Tensor_out", "Scalar_out")
 _define_binary(_shift(np.right_shift), "__rshift__", "Tensor_out", "Scalar_out")
-_define_unary(np.logical_not, "logical_not")
+_define_unary(np.logical_not, "logical_not", gives=ScalarType.BOOL)
 _define_unary(np.invert, "bitwise_not")
-_define_unary(np.isnan, "isnan")
-_define_unary(np.isinf, "isinf")
+_define_unary(np.isnan, "isnan", gives=ScalarType.BOOL)
+_define_unary(np.isinf, "isinf", gives=ScalarType.BOOL)
 
 
 @family.define("aten::where.self_out")

@@ -7,10 +7,14 @@ import numpy as np
 from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
 from pte.kernels.allowance import require_broadcast
+from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of
 from pte.kernels.reference.promotion import widen
 from pte.kernels.reference.reductions import average
+from pte.kernels.shapes import Shaped, are_floats, are_real, require_shape, same_shape_along
+from pte.kernels.symbolic import Dim, Shape, lower, product
 
 family = Family("Softmax and normalization")
 
@@ -23,8 +27,8 @@ def _below_peak(input: Array, axis: int) -> Array:
     return np.asarray(values - values.max(axis, keepdims=True, initial=-np.inf))
 
 
-@family.define("aten::_softmax.out")
-def softmax(input: Array, dim: int, half_to_float: bool) -> Array:
+@family.define("aten::_softmax.out", shape=same_shape_along)
+def softmax(input: Array, dim: int, half_to_float: bool = False) -> Array:
     axis = axis_of(dim, input.ndim)
     weights = _below_peak(input, axis)
     np.exp(weights, out=weights)
@@ -32,8 +36,16 @@ def softmax(input: Array, dim: int, half_to_float: bool) -> Array:
     return weights.reshape(input.shape)
 
 
-@family.define("aten::_log_softmax.out")
-def log_softmax(input: Array, dim: int, half_to_float: bool) -> Array:
+def _log_softmax_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped | None:
+    if not (are_floats(input) and lower(input.shape[dim])):
+        return None
+    x = emit.floats(input)
+    shifted = emit("sub", x, emit("amax", x, [dim], True))
+    return emit("sub", shifted, emit("log", emit("sum.IntList_out", emit("exp", shifted), [dim], True)))
+
+
+@family.define("aten::_log_softmax.out", shape=same_shape_along, decomposition=_log_softmax_parts)
+def log_softmax(input: Array, dim: int, half_to_float: bool = False) -> Array:
     axis = axis_of(dim, input.ndim)
     shifted = _below_peak(input, axis)
     shifted -= np.log(np.exp(shifted).sum(axis, keepdims=True))
@@ -74,7 +86,54 @@ def _per_channel(input: Array) -> tuple[int, ...]:
     return (input.shape[1], *[1] * (input.ndim - 2))
 
 
-@family.define("aten::native_layer_norm.out")
+def _inverse_rms(emit: Emitter, x: Shaped, count: int, eps: float) -> Shaped:
+    """Over that many last axes."""
+    return emit("rsqrt", emit("add", emit("mean", emit("mul", x, x), list(range(-count, 0)), True), eps))
+
+
+def _standardized_parts(emit: Emitter, input: Shaped, count: int, eps: float) -> list[Shaped]:
+    """As `_standardize`, over that many last axes, which must not be empty."""
+    emit.require(are_floats(input) and all(map(lower, input.shape[-count:])))
+    x = emit.floats(input)
+    mean = emit("mean", x, list(range(-count, 0)), True)
+    centered = emit("sub", x, mean)
+    reciprocal = _inverse_rms(emit, centered, count, eps)
+    return [emit("mul", centered, reciprocal), mean, reciprocal]
+
+
+def _affine_parts(emit: Emitter, x: Shaped, weight: Shaped | None, bias: Shaped | None, trailing: int = 0) -> Shaped:
+    """With that many of the tensor's axes after those that the parameters cover."""
+    for name, parameter in (("mul", weight), ("add", bias)):
+        if parameter is not None:
+            x = emit(name, x, emit.reshape(emit.floats(parameter), (*parameter.shape, *[1] * trailing)))
+    return x
+
+
+def _normalized_shape(
+    checks: Checks, input: Shaped, normalized_shape: list[Dim], weight: Shaped | None, *, bias: Shaped | None = None
+) -> Shape:
+    kept = input.rank - len(normalized_shape)
+    checks.require(0 <= kept < input.rank)
+    require_shape(checks, checks.same(input.shape[kept:], normalized_shape), weight, bias)
+    return input.shape
+
+
+def _layer_norm_shapes(
+    checks: Checks, input: Shaped, normalized_shape: list[Dim], weight: Shaped | None, bias: Shaped | None, eps: float
+) -> list[Shape]:
+    shape, count = _normalized_shape(checks, input, normalized_shape, weight, bias=bias), len(normalized_shape)
+    statistics = (*shape[:-count], *[1] * count)
+    return [shape, statistics, statistics]
+
+
+def _layer_norm_parts(
+    emit: Emitter, input: Shaped, normalized_shape: list[Dim], weight: Shaped | None, bias: Shaped | None, eps: float
+) -> list[Shaped]:
+    result, *statistics = _standardized_parts(emit, input, len(normalized_shape), eps)
+    return [_affine_parts(emit, result, weight, bias), *statistics]
+
+
+@family.define("aten::native_layer_norm.out", shape=_layer_norm_shapes, decomposition=_layer_norm_parts)
 def layer_norm(
     input: Array, normalized_shape: list[int], weight: Array | None, bias: Array | None, eps: float
 ) -> Normalized:
@@ -87,7 +146,40 @@ def layer_norm(
     return _scale_and_shift(result, weight, bias, input.shape[first:]), mean, reciprocal
 
 
-@family.define("aten::native_group_norm.out")
+def _rms_norm_parts(
+    emit: Emitter, input: Shaped, normalized_shape: list[Dim], weight: Shaped | None, eps: float
+) -> Shaped:
+    x = emit.floats(input)
+    return _affine_parts(emit, emit("mul", x, _inverse_rms(emit, x, len(normalized_shape), eps)), weight, None)
+
+
+# ATen has no out variant of this, so no file can name it.
+@family.define("aten::rms_norm", shape=_normalized_shape, decomposition=_rms_norm_parts, internal=True)
+def rms_norm(input: Array, normalized_shape: list[int], weight: Array | None, eps: float) -> Array:
+    values = widen(input)
+    squares = average(np.square(values), tuple(range(-len(normalized_shape), 0)), keepdim=True)
+    result = values * (1 / np.sqrt(squares.astype(values.dtype) + values.dtype.type(eps)))
+    return _scale_and_shift(result, weight, None, tuple(normalized_shape))
+
+
+def _group_norm_shapes(
+    checks: Checks, input: Shaped, weight: Shaped | None, bias: Shaped | None, *, N: Dim, C: int, group: int, eps: float
+) -> list[Shape]:
+    checks.require(group > 0 and C % group == 0)
+    checks.same(input.shape[:2], (N, C))
+    require_shape(checks, (C,), weight, bias)
+    return [input.shape, (N, group), (N, group)]
+
+
+def _group_norm_parts(
+    emit: Emitter, input: Shaped, weight: Shaped | None, bias: Shaped | None, *, group: int, eps: float
+) -> list[Shaped]:
+    rows = emit.reshape(input, (input.shape[0], group, input.shape[1] // group * product(input.shape[2:])))
+    result, *statistics = _standardized_parts(emit, rows, 1, eps)
+    return [_affine_parts(emit, emit.reshape(result, input.shape), weight, bias, input.rank - 2), *statistics]
+
+
+@family.define("aten::native_group_norm.out", shape=_group_norm_shapes, decomposition=_group_norm_parts)
 def group_norm(
     input: Array, weight: Array | None, bias: Array | None, N: int, C: int, HxW: int, group: int, eps: float
 ) -> Normalized:
@@ -98,7 +190,33 @@ def group_norm(
     return result, mean[..., 0], reciprocal[..., 0]
 
 
-@family.define("aten::_native_batch_norm_legit_no_training.out")
+def _batch_norm_shapes(
+    checks: Checks, input: Shaped, weight: Shaped | None, bias: Shaped | None, mean: Shaped, variance: Shaped
+) -> list[Shape]:
+    checks.require(input.rank >= 2 and are_real(weight, bias, mean, variance))
+    require_shape(checks, input.shape[1:2], weight, bias, mean, variance)
+    return [input.shape, (0,), (0,)]
+
+
+def _batch_norm_parts(
+    emit: Emitter,
+    input: Shaped,
+    weight: Shaped | None,
+    bias: Shaped | None,
+    mean: Shaped,
+    variance: Shaped,
+    *,
+    eps: float,
+) -> list[Shaped]:
+    scale = _affine_parts(emit, emit("rsqrt", emit("add", emit.floats(variance), eps)), weight, None)
+    shift = _affine_parts(emit, emit("neg", emit.floats(mean)), scale, bias)
+    unsaved = emit.constant([], emit.result_type)
+    return [_affine_parts(emit, emit.floats(input), scale, shift, input.rank - 2), unsaved, unsaved]
+
+
+@family.define(
+    "aten::_native_batch_norm_legit_no_training.out", shape=_batch_norm_shapes, decomposition=_batch_norm_parts
+)
 def batch_norm_inference(
     input: Array,
     weight: Array | None,
@@ -118,7 +236,12 @@ def batch_norm_inference(
     return result, unsaved, unsaved
 
 
-@family.define("aten::_native_batch_norm_legit.out", "aten::native_batch_norm.out", writes=(3, 4), writes_if=5)
+@family.define(
+    "aten::_native_batch_norm_legit.out",
+    "aten::native_batch_norm.out",
+    writes=["running_mean", "running_var"],
+    writes_if="training",
+)
 def batch_norm(
     input: Array,
     weight: Array | None,

@@ -13,7 +13,7 @@ from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, promote
 
-family = Family("Orthogonal polynomials", broadcasts=True)
+family = Family("Orthogonal polynomials", elementwise=True)
 
 # Takes x, a degree k, and the values for degrees k and k - 1. Gives the value for degree k + 1.
 Recurrence = Callable[[Array, int, Array, Array], Any]

@@ -12,11 +12,15 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
 from pte.core.record import record
+from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import paced, require_broadcast, require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, checked_indices
 from pte.kernels.reference.promotion import widen
-from pte.kernels.reference.windows import Slide, per_axis, slides_of, trailing
+from pte.kernels.reference.windows import Window, checked_windows, per_axis, trailing, windows_of
+from pte.kernels.shapes import Shaped
+from pte.kernels.symbolic import Shape
 
 family = Family("Pooling")
 
@@ -24,7 +28,7 @@ Located = tuple[Array, Array]
 
 
 @record(frozen=True)
-class _Windows:
+class _Taps:
     """The windows along one axis. Both tables are [tap, window]."""
 
     positions: Array
@@ -38,37 +42,37 @@ def _spatial(input: Array, rank: int) -> tuple[int, ...]:
     return input.shape[-rank:]
 
 
-def _sliding(input: Array, slides: list[Slide], ceil_mode: bool, count_padding: bool = False) -> list[_Windows]:
+def _sliding(input: Array, windows: list[Window], ceil_mode: bool, count_padding: bool = False) -> list[_Taps]:
     axes = []
-    for size, slide in zip(_spatial(input, len(slides)), slides):
-        require_room(slide.count(size, ceil_mode), slide.kernel)
-        starts = np.arange(slide.count(size, ceil_mode)) * slide.stride - slide.padding
-        positions = starts + np.arange(slide.kernel)[:, None] * slide.dilation
+    for size, window in zip(_spatial(input, len(windows)), windows):
+        require_room(window.count(size, ceil_mode), window.size)
+        starts = np.arange(window.count(size, ceil_mode)) * window.stride - window.padding
+        positions = starts + np.arange(window.size)[:, None] * window.dilation
         real = (positions >= 0) & (positions < size)
-        axes.append(_Windows(positions, real, (positions < size + slide.padding if count_padding else real).sum(0)))
+        axes.append(_Taps(positions, real, (positions < size + window.padding if count_padding else real).sum(0)))
     return axes
 
 
-def _adaptive(input: Array, output_size: Sequence[int], rank: int) -> list[_Windows]:
+def _adaptive(input: Array, output_size: Sequence[int], rank: int) -> list[_Taps]:
     axes = []
     for size, count in zip(_spatial(input, rank), per_axis("output_size", output_size, rank)):
         require_room(2 * count + size)
         edges = np.arange(count + 1, dtype=np.int64) * size
         starts, stops = edges[:-1] // count, -(-edges[1:] // count)
         positions = starts + np.arange((stops - starts).max(initial=1))[:, None]
-        axes.append(_Windows(positions.astype(np.intp), positions < stops, stops - starts))
+        axes.append(_Taps(positions.astype(np.intp), positions < stops, stops - starts))
     return axes
 
 
-def _taps(values: Array, windows: _Windows, axis: int, padding: float) -> Array:
+def _taps(values: Array, table: _Taps, axis: int, padding: float) -> Array:
     """`values` with the (negative) axis replaced by two: tap and window."""
-    require_room(values.size // values.shape[axis], windows.positions.size)
-    taps = values.take(windows.positions, axis, mode="clip")
-    taps[trailing(~windows.real, *[slice(None)] * (-1 - axis))] = padding
+    require_room(values.size // values.shape[axis], table.positions.size)
+    taps = values.take(table.positions, axis, mode="clip")
+    taps[trailing(~table.real, *[slice(None)] * (-1 - axis))] = padding
     return taps
 
 
-def _maxima(input: Array, axes: list[_Windows]) -> Located:
+def _maxima(input: Array, axes: list[_Taps]) -> Located:
     """Each window's maximum and its flat spatial index: that of the last NaN, or else the first of equals."""
     values, sizes = widen(input), input.shape[-len(axes) :]
     lowest = -np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).min
@@ -84,14 +88,14 @@ def _maxima(input: Array, axes: list[_Windows]) -> Located:
     return values, indices
 
 
-def _divisors(axes: list[_Windows], override: int | None) -> Array:
+def _divisors(axes: list[_Taps], override: int | None) -> Array:
     if override == 0:
         raise InvalidArgument("divisor_override must not be 0")
-    require_room(*(len(windows.area) for windows in axes))
-    return np.asarray(override or reduce(np.multiply.outer, (windows.area for windows in axes)))
+    require_room(*(len(table.area) for table in axes))
+    return np.asarray(override or reduce(np.multiply.outer, (table.area for table in axes)))
 
 
-def _averages(input: Array, axes: list[_Windows], divisor_override: int | None = None) -> Array:
+def _averages(input: Array, axes: list[_Taps], divisor_override: int | None = None) -> Array:
     sums, divisors = widen(input), _divisors(axes, divisor_override)
     for axis in range(-len(axes), 0):
         sums = _taps(sums, axes[axis], axis, 0).sum(axis - 1)
@@ -100,14 +104,14 @@ def _averages(input: Array, axes: list[_Windows], divisor_override: int | None =
     return np.asarray(sums / divisors.astype(sums.dtype))
 
 
-def _average_gradient(grad_output: Array, input: Array, axes: list[_Windows], override: int | None = None) -> Array:
+def _average_gradient(grad_output: Array, input: Array, axes: list[_Taps], override: int | None = None) -> Array:
     divisors = _divisors(axes, override)
     require_broadcast(grad_output, divisors)
     shares = widen(grad_output) / divisors
-    for axis, windows in enumerate(axes, input.ndim - len(axes)):
-        require_room(*shares.shape[:axis], input.shape[axis] + windows.positions.size, *shares.shape[axis + 1 :])
+    for axis, table in enumerate(axes, input.ndim - len(axes)):
+        require_room(*shares.shape[:axis], input.shape[axis] + table.positions.size, *shares.shape[axis + 1 :])
         spread = np.zeros((*input.shape[: axis + 1], *shares.shape[axis + 1 :]), shares.dtype)
-        np.add.at(spread, along(axis, windows.positions[windows.real]), shares.take(windows.real.nonzero()[1], axis))
+        np.add.at(spread, along(axis, table.positions[table.real]), shares.take(table.real.nonzero()[1], axis))
         shares = spread
     return np.asarray(shares)
 
@@ -131,8 +135,31 @@ def _fractional_starts(size: int, kernel: int, count: int, sample: Array) -> Arr
     return np.asarray(starts)
 
 
+def _pooled_shape(
+    checks: Checks,
+    input: Shaped,
+    kernel_size: list[int],
+    stride: list[int],
+    padding: list[int],
+    *,
+    dilation: Sequence[int] = (),
+    ceil_mode: bool,
+) -> Shape:
+    windows = checked_windows(2, kernel_size, stride, padding, dilation)
+    checks.require(input.rank in (3, 4) and all(2 * window.padding <= window.size for window in windows))
+    counts = (window.checked_count(checks, n, ceil_mode) for n, window in zip(input.shape[-2:], windows))
+    return (*input.shape[:-2], *counts)
+
+
+def _adaptive_shape(checks: Checks, input: Shaped, output_size: list[int]) -> Shape:
+    checks.require(input.rank in (3, 4) and len(output_size) == 2)
+    return (*input.shape[:-2], *output_size)
+
+
 def _define_pools(rank: int) -> None:
-    @family.define(f"aten::max_pool{rank}d_with_indices.out")
+    pooled_shape, adaptive_shape = (_pooled_shape, _adaptive_shape) if rank == 2 else (None, None)
+
+    @family.define(f"aten::max_pool{rank}d_with_indices.out", shape=pooled_shape, results=(None, ScalarType.INT64))
     def max_pool(
         input: Array,
         kernel_size: list[int],
@@ -141,7 +168,7 @@ def _define_pools(rank: int) -> None:
         dilation: list[int],
         ceil_mode: bool,
     ) -> Located:
-        return _maxima(input, _sliding(input, slides_of(rank, kernel_size, stride, padding, dilation), ceil_mode))
+        return _maxima(input, _sliding(input, windows_of(rank, kernel_size, stride, padding, dilation), ceil_mode))
 
     @family.define(f"aten::max_pool{rank}d_with_indices_backward.grad_input")
     def max_pool_backward(
@@ -156,7 +183,7 @@ def _define_pools(rank: int) -> None:
     ) -> Array:
         return _maximum_gradient(grad_output, input, indices, rank)
 
-    @family.define(f"aten::avg_pool{rank}d.out")
+    @family.define(f"aten::avg_pool{rank}d.out", shape=pooled_shape)
     def avg_pool(
         input: Array,
         kernel_size: list[int],
@@ -166,7 +193,7 @@ def _define_pools(rank: int) -> None:
         count_include_pad: bool,
         divisor_override: int | None,
     ) -> Array:
-        axes = _sliding(input, slides_of(rank, kernel_size, stride, padding, []), ceil_mode, count_include_pad)
+        axes = _sliding(input, windows_of(rank, kernel_size, stride, padding, []), ceil_mode, count_include_pad)
         return _averages(input, axes, divisor_override)
 
     @family.define(f"aten::avg_pool{rank}d_backward.grad_input")
@@ -180,7 +207,7 @@ def _define_pools(rank: int) -> None:
         count_include_pad: bool,
         divisor_override: int | None,
     ) -> Array:
-        axes = _sliding(input, slides_of(rank, kernel_size, stride, padding, []), ceil_mode, count_include_pad)
+        axes = _sliding(input, windows_of(rank, kernel_size, stride, padding, []), ceil_mode, count_include_pad)
         return _average_gradient(grad_output, input, axes, divisor_override)
 
     @family.define(f"aten::adaptive_max_pool{rank}d.out")
@@ -191,7 +218,7 @@ def _define_pools(rank: int) -> None:
     def adaptive_max_pool_backward(grad_output: Array, input: Array, indices: Array) -> Array:
         return _maximum_gradient(grad_output, input, indices, rank)
 
-    @family.define(f"aten::_adaptive_avg_pool{rank}d.out")
+    @family.define(f"aten::_adaptive_avg_pool{rank}d.out", shape=adaptive_shape)
     def adaptive_avg_pool(input: Array, output_size: list[int]) -> Array:
         return _averages(input, _adaptive(input, output_size, rank))
 
@@ -214,10 +241,24 @@ def _define_pools(rank: int) -> None:
             starts = map(_fractional_starts, sizes, kernels, counts, samples[plane])
             require_room(max(kernel * count for kernel, count in zip(kernels, counts)))
             tables = [first + np.arange(kernel)[:, None] for first, kernel in zip(starts, kernels)]
-            axes = [_Windows(table, np.ones(table.shape, bool), np.asarray(len(table))) for table in tables]
+            axes = [_Taps(table, np.ones(table.shape, bool), np.asarray(len(table))) for table in tables]
             values[plane], indices[plane] = _maxima(input[plane], axes)
         return values, indices
 
 
 _define_pools(2)
 _define_pools(3)
+
+
+def _tiled_shape(checks: Checks, input: Shaped, height: int, width: int) -> Shape:
+    checks.require(input.rank >= 2 and min(height, width) > 0)
+    return (*input.shape[:-2], input.shape[-2] // height, input.shape[-1] // width)
+
+
+@family.define("pte::window_argmax", shape=_tiled_shape, results=(ScalarType.INT32,), internal=True)
+def window_argmax(input: Array, height: int, width: int) -> Array:
+    """Where the maximum is in each tile of the last two axes, counted down one column after another."""
+    *planes, rows, columns = input.shape
+    rows, columns = rows // height, columns // width
+    tiles = input[..., : rows * height, : columns * width].reshape(*planes, rows, height, columns, width)
+    return np.asarray(np.moveaxis(tiles, -3, -1).reshape(*planes, rows, columns, width * height).argmax(-1))

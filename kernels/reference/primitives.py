@@ -1,12 +1,14 @@
-"""Operators on the numbers that sizes, loop counters and conditions are made of."""
+"""Operators on the numbers that sizes, loop counters and conditions are made of, and on the graph's variables."""
 
 import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from pte.core.dtypes import Array, cast
-from pte.core.errors import InvalidArgument
+from pte.core.errors import InvalidArgument, InvalidProgram
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, check_index
 
@@ -30,12 +32,36 @@ def local_scalar_dense(input: Array) -> Any:
     return input.item(0)
 
 
-@family.define("executorch_prim::et_copy_index.tensor", writes=(0,))
+@family.define("executorch_prim::et_copy_index.tensor", writes=["destination"], overwrites=True, resizes=True)
 def et_copy_index(destination: Array, source: Array, index: int) -> None:
     check_index(index, len(destination))
     if source.shape != destination.shape[1:]:
         raise InvalidArgument(f"a row of shape {list(source.shape)} does not fit shape {list(destination.shape)}")
     destination[index] = cast(source, destination.dtype)
+
+
+@family.define("pte::assign", resizes=True, internal=True)
+@family.define("pte::snapshot", resizes=True, internal=True)
+@family.define("pte::set_integer", internal=True)
+def assign(source: Any) -> Any:
+    """A copy into a variable, out of one, or into a register."""
+    return source
+
+
+@family.define("pte::truth", internal=True)
+def truth(condition: Any) -> bool:
+    """Whether a jump's condition holds."""
+    if isinstance(condition, np.ndarray) and condition.dtype == np.bool_:
+        return bool(condition.all())
+    if not isinstance(condition, bool):
+        raise InvalidProgram("a jump's condition is neither a bool nor a bool tensor")
+    return condition
+
+
+@family.define("pte::check", has_effect=True, internal=True)
+def check(condition: int, message: str, details: list[Any]) -> None:
+    if not condition:
+        raise InvalidArgument(message.format(*details))
 
 
 @family.define("executorch_prim::sym_ite.Scalar")

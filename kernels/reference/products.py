@@ -4,10 +4,15 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.kernels import symbolic
 from pte.kernels.allowance import paced, require_product, require_room
+from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axes_of
 from pte.kernels.reference.promotion import Scalar, widen
+from pte.kernels.shapes import Shaped, are_floats, require_shape
+from pte.kernels.symbolic import Dim, Shape
 
 family = Family("Matrix products")
 
@@ -32,14 +37,65 @@ def _blend(input: Array, product: Array, beta: Scalar, alpha: Scalar) -> Array:
     return product
 
 
-@family.define("aten::mm.out")
+def _blend_parts(emit: Emitter, input: Shaped, product: Shaped, beta: float, alpha: float) -> Shaped:
+    emit.expands(input.shape, product.shape)
+    # A layer's weights can take in a factor that is a tensor.
+    scaled = product if alpha == 1 else emit("mul", product, emit.constant(alpha, product.scalar_type))
+    if not beta:
+        return scaled
+    return emit("add", scaled, emit.floats(input) if beta == 1 else emit("mul", emit.floats(input), beta))
+
+
+def _float_product(emit: Emitter, name: str, left: Shaped, right: Shaped) -> Shaped:
+    emit.require(are_floats(left, right))
+    return emit(name, emit.floats(left), emit.floats(right))
+
+
+def product_shape(checks: Checks, left: Shape, right: Shape) -> Shape:
+    """Of two batches of matrices, which do not broadcast."""
+    checks.require(len(left) == len(right) >= 2)
+    checks.equal(left[-1], right[-2], "rows of {} elements cannot multiply columns of {}")
+    return (*checks.same(left[:-2], right[:-2]), left[-2], right[-1])
+
+
+def product_cost(result: Shape, input: Shape) -> Dim:
+    return symbolic.product((*result, *input[-1:]))
+
+
+def _blended_cost(result: Shape, input: Shape, left: Shape) -> Dim:
+    return product_cost(result, left)
+
+
+def _mm_shape(checks: Checks, input: Shaped, mat2: Shaped) -> Shape:
+    checks.require(input.rank == 2)
+    return product_shape(checks, input.shape, mat2.shape)
+
+
+@family.define("aten::mm.out", shape=_mm_shape, cost=product_cost)
 def mm(input: Array, mat2: Array) -> Array:
     return _product(input, mat2, (2, 2))
 
 
-@family.define("aten::bmm.out")
+def _bmm_shape(checks: Checks, input: Shaped, mat2: Shaped) -> Shape:
+    checks.require(input.rank == 3)
+    return product_shape(checks, input.shape, mat2.shape)
+
+
+@family.define("aten::bmm.out", shape=_bmm_shape, cost=product_cost)
 def bmm(input: Array, mat2: Array) -> Array:
     return _product(input, mat2, (3, 3))
+
+
+def _matmul_shape(checks: Checks, input: Shaped, other: Shaped) -> Shape:
+    checks.require(min(input.rank, other.rank) >= 2)
+    matrix = product_shape(checks, input.shape[-2:], other.shape[-2:])
+    return (*checks.broadcast(input.shape[:-2], other.shape[:-2]), *matrix)
+
+
+@family.define("aten::matmul.out", shape=_matmul_shape, cost=product_cost)
+def matmul(input: Array, other: Array) -> Array:
+    require_product(input, other)
+    return np.asarray(widen(input) @ widen(other))
 
 
 @family.define("aten::_int_mm.out")
@@ -48,23 +104,42 @@ def int_mm(input: Array, mat2: Array) -> Array:
     return mm(input.astype(np.float64), mat2.astype(np.float64)).astype(np.int64)
 
 
-@family.define("aten::addmm.out")
-def addmm(input: Array, mat1: Array, mat2: Array, beta: Scalar, alpha: Scalar) -> Array:
+def _addmm_shape(checks: Checks, input: Shaped, mat1: Shaped, mat2: Shaped, beta: float, alpha: float) -> Shape:
+    shape = _mm_shape(checks, mat1, mat2)
+    checks.expands(input.shape, shape)
+    return shape
+
+
+def _addmm_parts(emit: Emitter, input: Shaped, mat1: Shaped, mat2: Shaped, beta: float, alpha: float) -> Shaped:
+    return _blend_parts(emit, input, _float_product(emit, "mm", mat1, mat2), beta, alpha)
+
+
+@family.define("aten::addmm.out", shape=_addmm_shape, decomposition=_addmm_parts, cost=_blended_cost)
+def addmm(input: Array, mat1: Array, mat2: Array, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     return _blend(input, mm(mat1, mat2), beta, alpha)
 
 
-@family.define("aten::addmv.out")
-def addmv(input: Array, mat: Array, vec: Array, beta: Scalar, alpha: Scalar) -> Array:
+def _addmv_parts(emit: Emitter, input: Shaped, mat: Shaped, vec: Shaped, beta: float, alpha: float) -> Shaped:
+    column = _float_product(emit, "mm", mat, emit("unsqueeze_copy", vec, -1))
+    return _blend_parts(emit, input, emit.reshape(column, mat.shape[:1]), beta, alpha)
+
+
+@family.define("aten::addmv.out", decomposition=_addmv_parts, cost=_blended_cost)
+def addmv(input: Array, mat: Array, vec: Array, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     return _blend(input, _product(mat, vec, (2, 1)), beta, alpha)
 
 
-@family.define("aten::baddbmm.out")
-def baddbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar, alpha: Scalar) -> Array:
+def _baddbmm_parts(emit: Emitter, input: Shaped, batch1: Shaped, batch2: Shaped, beta: float, alpha: float) -> Shaped:
+    return _blend_parts(emit, input, _float_product(emit, "bmm", batch1, batch2), beta, alpha)
+
+
+@family.define("aten::baddbmm.out", decomposition=_baddbmm_parts, cost=_blended_cost)
+def baddbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     return _blend(input, bmm(batch1, batch2), beta, alpha)
 
 
 @family.define("aten::addbmm.out")
-def addbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar, alpha: Scalar) -> Array:
+def addbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     products = bmm(batch1, batch2)
     total = _blend(input, products[:1].sum(0, products.dtype), beta, alpha)
     for product in paced(products[1:]):
@@ -73,7 +148,14 @@ def addbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar, alpha: Scal
     return total
 
 
-@family.define("aten::linear.out")
+def linear_shape(checks: Checks, input: Shaped, weight: Shaped, bias: Shaped | None) -> Shape:
+    checks.require(input.rank >= 1 and weight.rank == 2)
+    checks.equal(input.shape[-1], weight.shape[1], "the input has {} features, and the weight {}")
+    require_shape(checks, weight.shape[:1], bias)
+    return (*input.shape[:-1], weight.shape[0])
+
+
+@family.define("aten::linear.out", shape=linear_shape, cost=product_cost)
 def linear(input: Array, weight: Array, bias: Array | None) -> Array:
     if not input.ndim or weight.ndim not in (1, 2) or input.shape[-1] != weight.shape[-1]:
         raise InvalidArgument(f"an input of shape {list(input.shape)} does not fit weights {list(weight.shape)}")

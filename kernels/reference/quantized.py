@@ -9,13 +9,20 @@ import numpy as np
 
 from pte.core.dtypes import Array, numpy_dtype
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import require_broadcast, require_room
+from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
 from pte.kernels.reference.products import linear, mm
 from pte.kernels.reference.promotion import widen
+from pte.kernels.shapes import BYTE_RANGES, INDEX_TYPES, Shaped, are_real, require_shape
+from pte.kernels.symbolic import Shape, product
 
 family = Family("Quantization")
+
+_RANGE_TYPES = (ScalarType.FLOAT64, ScalarType.INT64)
 
 Parameter = Array | float
 
@@ -59,14 +66,39 @@ def _per_token(parameter: Array, input: Array) -> Array:
     return parameter.reshape(*input.shape[:-1], 1)
 
 
-@family.define("quantized_decomposed::quantize_per_tensor.out", "quantized_decomposed::quantize_per_tensor.Tensor_out")
+def _per_tensor_shape(
+    checks: Checks, input: Shaped, scale: float, zero_point: int, quant_min: int, quant_max: int
+) -> Shape:
+    checks.require(quant_min <= quant_max)
+    return input.shape
+
+
+def _per_channel_shape(
+    checks: Checks, input: Shaped, scales: Shaped, zero_points: Shaped | None, axis: int, quant_min: int, quant_max: int
+) -> Shape:
+    checks.require(quant_min <= quant_max and are_real(scales, zero_points))
+    channels = input.shape[checks.axis(axis, input.rank)]
+    for parameter in filter(None, (scales, zero_points)):
+        checks.equal(channels, product(parameter.shape), "{} channels have {} scales")
+    return input.shape
+
+
+def _fitted_shape(checks: Checks, input: Shaped, scales: Shaped, zero_points: Shaped) -> Shape:
+    """With a range that `choose_qparams` has fitted, whose shape is for the kernel to check."""
+    return input.shape
+
+
+@family.define(
+    "quantized_decomposed::quantize_per_tensor.out", shape=_per_tensor_shape, elementwise=True, quantizes=True
+)
+@family.define("quantized_decomposed::quantize_per_tensor.Tensor_out", shape=_fitted_shape, quantizes=True)
 def quantize_per_tensor(
     input: Array, scale: Parameter, zero_point: Parameter, quant_min: int, quant_max: int, dtype: int
 ) -> Array:
     return _quantize(input, _single(scale), _single(zero_point), quant_min, quant_max).astype(numpy_dtype(dtype))
 
 
-@family.define("quantized_decomposed::quantize_per_channel.out")
+@family.define("quantized_decomposed::quantize_per_channel.out", shape=_per_channel_shape, quantizes=True)
 def quantize_per_channel(
     input: Array, scales: Array, zero_points: Array, axis: int, quant_min: int, quant_max: int, dtype: int
 ) -> Array:
@@ -74,7 +106,7 @@ def quantize_per_channel(
     return _quantize(input, scales, zero_points, quant_min, quant_max).astype(numpy_dtype(dtype))
 
 
-@family.define("quantized_decomposed::quantize_per_token.out")
+@family.define("quantized_decomposed::quantize_per_token.out", shape=_fitted_shape, quantizes=True)
 def quantize_per_token(
     input: Array, scales: Array, zero_points: Array, quant_min: int, quant_max: int, dtype: int
 ) -> Array:
@@ -83,8 +115,9 @@ def quantize_per_token(
 
 
 @family.define(
-    "quantized_decomposed::dequantize_per_tensor.out", "quantized_decomposed::dequantize_per_tensor.Tensor_out"
+    "quantized_decomposed::dequantize_per_tensor.out", shape=_per_tensor_shape, elementwise=True, dequantizes=True
 )
+@family.define("quantized_decomposed::dequantize_per_tensor.Tensor_out", shape=_fitted_shape, dequantizes=True)
 def dequantize_per_tensor(
     input: Array,
     scale: Parameter,
@@ -97,7 +130,7 @@ def dequantize_per_tensor(
     return dequantize(input, _single(scale), _single(zero_point))
 
 
-@family.define("quantized_decomposed::dequantize_per_channel.out")
+@family.define("quantized_decomposed::dequantize_per_channel.out", shape=_per_channel_shape, dequantizes=True)
 def dequantize_per_channel(
     input: Array,
     scales: Array,
@@ -112,7 +145,7 @@ def dequantize_per_channel(
     return dequantize(input, _per_channel(scales, input, axis), offsets)
 
 
-@family.define("quantized_decomposed::dequantize_per_token.out")
+@family.define("quantized_decomposed::dequantize_per_token.out", shape=_fitted_shape, dequantizes=True)
 def dequantize_per_token(
     input: Array, scales: Array, zero_points: Array, quant_min: int, quant_max: int, dtype: int, output_dtype: int
 ) -> Array:
@@ -132,17 +165,24 @@ def _fit_rows(rows: Array, quant_min: int, quant_max: int) -> tuple[Array, Array
     return np.maximum(scale, _SMALLEST_SCALE), np.rint(np.clip(zero_point, quant_min, quant_max))
 
 
-@family.define("quantized_decomposed::choose_qparams.Tensor_out")
+@family.define("quantized_decomposed::choose_qparams.Tensor_out", shape=lambda checks: (1,), results=_RANGE_TYPES)
 def choose_qparams(input: Array, quant_min: int, quant_max: int, eps: float, dtype: int) -> tuple[Array, Array]:
     return _fit_rows(input.reshape(-1), quant_min, quant_max)
 
 
-@family.define("quantized_decomposed::choose_qparams_per_token_asymmetric.out")
+def _per_token_shape(checks: Checks, input: Shaped) -> Shape:
+    checks.require(input.rank > 0)
+    return (*input.shape[:-1], 1)
+
+
+@family.define(
+    "quantized_decomposed::choose_qparams_per_token_asymmetric.out", shape=_per_token_shape, results=_RANGE_TYPES
+)
 def choose_qparams_per_token(input: Array, dtype: int) -> tuple[Array, Array]:
     return _fit_rows(input, -128, 127)
 
 
-@family.define("quantized_decomposed::add.out")
+@family.define("quantized_decomposed::add.out", quantizes=True)
 def add(
     a: Array,
     a_scale: float,
@@ -187,7 +227,38 @@ def _unpack(rows: Array, bits: int) -> Array:
 
 
 def _define_embedding(name: str, bits: int) -> None:
-    @family.define(f"quantized_decomposed::{name}.out")
+    def shape(checks: Checks, weight: Shaped, scales: Shaped, zeros: Shaped | None, *, indices: Shaped) -> Shape:
+        checks.require(weight.rank == 2 and scales.rank in (1, 2) and indices.scalar_type in INDEX_TYPES)
+        checks.equal(scales.shape[0], weight.shape[0])
+        require_shape(checks, scales.shape, zeros)
+        return (*indices.shape, weight.shape[1] * (8 // bits))
+
+    def parts(emit: Emitter, weight: Shaped, scales: Shaped, zeros: Shaped | None, *, indices: Shaped) -> Shaped | None:
+        """Plain lookups of the rows and their scales, and arithmetic on those rows alone."""
+        width, groups = weight.bound[1] * (8 // bits), (*scales.bound, 1)[1]
+        if (
+            weight.scalar_type not in BYTE_RANGES
+            or weight.is_dynamic
+            or scales.is_dynamic
+            or not groups
+            or width % groups
+        ):
+            return None
+
+        def by_group(parameter: Shaped) -> Shaped:
+            table = emit.cast(emit.reshape(parameter, (parameter.shape[0], groups)), ScalarType.FLOAT32)
+            return emit.reshape(emit("embedding", table, indices), (*indices.shape, groups, 1))
+
+        rows = emit("embedding", weight, indices)
+        if bits < 8:
+            fields = emit.constant(_unpack(np.arange(256)[:, None], bits), ScalarType.FLOAT32)
+            rows = emit("embedding", fields, emit("bitwise_and.Scalar_out", rows, 255, to=ScalarType.INT32))
+        rows = emit.reshape(rows, (*indices.shape, groups, width // groups))
+        if zeros is not None:
+            rows = emit("sub", rows, by_group(zeros), to=ScalarType.FLOAT32)
+        return emit("mul", rows, by_group(scales), to=ScalarType.FLOAT32)
+
+    @family.define(f"quantized_decomposed::{name}.out", shape=shape, decomposition=parts)
     def embedding(
         weight: Array,
         weight_scales: Array,
@@ -205,7 +276,7 @@ def _define_embedding(name: str, bits: int) -> None:
         rows = _dequantize_rows(_unpack(weight[chosen], bits), weight_scales[chosen], zero_points)
         return rows.reshape(*indices.shape, rows.shape[1])
 
-    @family.define(f"quantized_decomposed::{name}.dtype_out")
+    @family.define(f"quantized_decomposed::{name}.dtype_out", shape=shape, decomposition=parts)
     def embedding_as(
         weight: Array,
         weight_scales: Array,

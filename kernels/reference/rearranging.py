@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,14 +10,34 @@ from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
 from pte.core.limits import require_within
 from pte.kernels.allowance import require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axes_of, axis_of
 from pte.kernels.reference.promotion import Scalar, result_type
+from pte.kernels.shapes import Shaped, with_size
+from pte.kernels.symbolic import Dim, Shape, at_most, less, maximum
 
 family = Family("Joining, splitting, reordering and padding")
 
+Part = TypeVar("Part", bound=Shaped)
 
-@family.define("aten::cat.out")
+
+def joined(tensors: list[Part]) -> list[Part]:
+    """PyTorch lets a tensor of shape [0] join any others."""
+    return [tensor for tensor in tensors if tensor.shape != (0,)] or tensors
+
+
+def _joined_shape(checks: Checks, tensors: list[Shaped], dim: int) -> Shape:
+    shapes = [tensor.shape for tensor in joined(tensors)]
+    checks.require(len({len(shape) for shape in shapes}) == 1)
+    axis = checks.axis(dim, len(shapes[0]))
+    common = with_size(shapes[0], axis, 0)
+    for shape in shapes[1:]:
+        common = checks.same(common, with_size(shape, axis, 0))
+    return with_size(common, axis, sum(shape[axis] for shape in shapes))
+
+
+@family.define("aten::cat.out", shape=_joined_shape)
 def cat(tensors: Sequence[Array], dim: int) -> Array:
     if not tensors:
         raise InvalidArgument("there are no tensors to join")
@@ -33,7 +53,13 @@ def stack(tensors: Sequence[Array], dim: int) -> Array:
     return cat([np.expand_dims(tensor, axis_of(dim, tensor.ndim + 1)) for tensor in tensors], dim)
 
 
-@family.define("aten::split_with_sizes_copy.out")
+def _split_shapes(checks: Checks, input: Shaped, split_sizes: list[Dim], dim: int) -> list[Shape]:
+    axis = checks.axis(dim, input.rank)
+    checks.equal(sum(split_sizes), input.shape[axis], "parts of {} in all cannot split a dimension of size {}")
+    return [with_size(input.shape, axis, size) for size in split_sizes]
+
+
+@family.define("aten::split_with_sizes_copy.out", shape=_split_shapes)
 def split_with_sizes(input: Array, split_sizes: Sequence[int], dim: int) -> list[Array]:
     axis = axis_of(dim, input.ndim)
     if sum(split_sizes) != input.shape[axis] or any(size < 0 for size in split_sizes):
@@ -59,7 +85,14 @@ def unbind(input: Array, dim: int) -> list[Array]:
     return [input[along(axis, index)] for index in range(input.shape[axis])]
 
 
-@family.define("aten::repeat.out")
+def _repeated_shape(checks: Checks, input: Shaped, repeats: list[Dim]) -> Shape:
+    checks.require(len(repeats) >= input.rank)
+    for count in repeats:
+        checks.require(at_most(0, count), "a tensor cannot be repeated {} times", count)
+    return tuple(count * size for count, size in zip(repeats, (*[1] * (len(repeats) - input.rank), *input.shape)))
+
+
+@family.define("aten::repeat.out", shape=_repeated_shape)
 def repeat(input: Array, repeats: Sequence[int]) -> Array:
     if len(repeats) < input.ndim or any(count < 0 for count in repeats):
         raise InvalidArgument(f"shape {list(input.shape)} cannot be repeated {list(repeats)} times")
@@ -78,7 +111,12 @@ def repeat_interleave(repeats: Array, output_size: int | None) -> Array:
     return np.repeat(np.arange(repeats.size), repeats.astype(np.intp))
 
 
-@family.define("aten::flip.out")
+def _flipped_shape(checks: Checks, input: Shaped, dims: list[int]) -> Shape:
+    checks.axes(dims, input.rank)
+    return input.shape
+
+
+@family.define("aten::flip.out", shape=_flipped_shape)
 def flip(input: Array, dims: Sequence[int]) -> Array:
     return np.flip(input, axes_of(dims, input.ndim))
 
@@ -101,7 +139,18 @@ def triu(input: Array, diagonal: int) -> Array:
     return np.where(_diagonal_numbers(input) >= diagonal, input, input.dtype.type(0))
 
 
-@family.define("aten::constant_pad_nd.out")
+def paddings(pad: Sequence[Dim], rank: int) -> list[tuple[Dim, Dim]]:
+    """Before and after for every axis, from ATen's list, which begins at the last axis."""
+    pairs = list(zip(pad[::2], pad[1::2]))
+    return [*[(0, 0)] * (rank - len(pairs)), *reversed(pairs)]
+
+
+def _padded_shape(checks: Checks, input: Shaped, pad: Sequence[Dim]) -> Shape:
+    checks.require(len(pad) % 2 == 0 and len(pad) <= 2 * input.rank)
+    return tuple(size + before + after for size, (before, after) in zip(input.shape, paddings(pad, input.rank)))
+
+
+@family.define("aten::constant_pad_nd.out", shape=_padded_shape)
 def constant_pad(input: Array, pad: Sequence[int], value: Scalar) -> Array:
     shape = list(input.shape)
     source, target = [slice(None)] * input.ndim, [slice(None)] * input.ndim
@@ -116,14 +165,28 @@ def constant_pad(input: Array, pad: Sequence[int], value: Scalar) -> Array:
     return result
 
 
-@family.define(*(f"aten::reflection_pad{rank}d.out" for rank in (1, 2, 3)))
+def _replicated_shape(checks: Checks, input: Shaped, padding: list[int]) -> Shape:
+    checks.require(input.rank - len(padding) // 2 in (1, 2) and min(padding, default=0) >= 0)
+    for size in input.shape:
+        checks.require(less(0, size), "an empty tensor has no edge to pad with")
+    return _padded_shape(checks, input, padding)
+
+
+def _reflected_shape(checks: Checks, input: Shaped, padding: list[int]) -> Shape:
+    shape = _replicated_shape(checks, input, padding)
+    for size, amounts in zip(input.shape, paddings(padding, input.rank)):
+        checks.require(less(maximum(*amounts), size), "a dimension of size {} is too small to mirror that far", size)
+    return shape
+
+
+@family.define(*(f"aten::reflection_pad{rank}d.out" for rank in (1, 2, 3)), shape=_reflected_shape)
 def reflection_pad(input: Array, padding: Sequence[int]) -> Array:
     if any(max(before, after) >= input.shape[axis] for axis, before, after in _margins(input, padding)):
         raise InvalidArgument(f"padding {list(padding)} must be less than the sizes of shape {list(input.shape)}")
     return _pad_from_inside(input, padding, lambda position, last: last - abs(last - abs(position)))
 
 
-@family.define(*(f"aten::replication_pad{rank}d.out" for rank in (1, 2, 3)))
+@family.define(*(f"aten::replication_pad{rank}d.out" for rank in (1, 2, 3)), shape=_replicated_shape)
 def replication_pad(input: Array, padding: Sequence[int]) -> Array:
     return _pad_from_inside(input, padding, lambda position, last: position.clip(0, last))
 

@@ -8,9 +8,14 @@ import numpy as np
 
 from pte.core.dtypes import Array, DType, numpy_dtype
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
+from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axes_of, axis_of, reduced_axes
 from pte.kernels.reference.promotion import widen
+from pte.kernels.shapes import Shaped, are_floats, picked_shape, reduced_shape
+from pte.kernels.symbolic import Shape, maximum, product
 
 family = Family("Reductions")
 
@@ -46,7 +51,7 @@ def require_elements(input: Array, axes: Sequence[int]) -> None:
         raise InvalidArgument(f"cannot pick an element along an empty dim of a tensor of shape {list(input.shape)}")
 
 
-@family.define("aten::sum.IntList_out")
+@family.define("aten::sum.IntList_out", shape=reduced_shape)
 def sum_over(input: Array, dim: Dims, keepdim: bool, dtype: int | None) -> Array:
     values = summands(input, dtype)
     return np.asarray(values.sum(reduced_axes(dim, input.ndim), accumulator(values.dtype), keepdims=keepdim))
@@ -68,7 +73,7 @@ def prod_all(input: Array, dtype: int | None) -> Array:
     return prod_over(input, None, False, dtype)
 
 
-@family.define("aten::mean.out")
+@family.define("aten::mean.out", shape=reduced_shape)
 def mean_over(input: Array, dim: Dims, keepdim: bool, dtype: int | None) -> Array:
     # Unlike a sum's, a mean's input is not first rounded to a narrower float.
     values = widen(input) if input.dtype.kind == "f" else summands(input, dtype)
@@ -80,7 +85,23 @@ def mean_all(input: Array, dtype: int | None) -> Array:
     return mean_over(input, None, False, dtype)
 
 
-@family.define("aten::var_mean.correction_out")
+def _var_mean_parts(
+    emit: Emitter, input: Shaped, dim: list[int] | None, correction: float | None, keepdim: bool
+) -> list[Shaped] | None:
+    correction = 1 if correction is None else correction
+    if not (are_floats(input) and float(correction).is_integer()):
+        return None
+    x = emit.floats(input)
+    mean = emit("mean", x, dim, keepdim=True)
+    deviations = emit("sub", x, mean)
+    squares = emit("sum.IntList_out", emit("mul", deviations, deviations), dim, keepdim)
+    count = product(x.shape[axis] for axis in emit.axes(dim, x.rank))
+    return [emit("div", squares, maximum(count - int(correction), 0)), mean]
+
+
+@family.define(
+    "aten::var_mean.correction_out", shape=reduced_shape, decomposition=_var_mean_parts, results=(None, None)
+)
 def var_mean(input: Array, dim: Dims, correction: float | None, keepdim: bool) -> tuple[Array, Array]:
     axes = reduced_axes(dim, input.ndim)
     values = input.astype(accumulator(input.dtype))
@@ -89,12 +110,20 @@ def var_mean(input: Array, dim: Dims, correction: float | None, keepdim: bool) -
     return variance, mean.reshape(variance.shape)
 
 
-@family.define("aten::var.correction_out")
+def _var_parts(emit: Emitter, input: Shaped, dim: list[int] | None, correction: float | None, keepdim: bool) -> Shaped:
+    return emit("var_mean.correction_out", input, dim, correction, keepdim)
+
+
+@family.define("aten::var.correction_out", shape=reduced_shape, decomposition=_var_parts)
 def var(input: Array, dim: Dims, correction: float | None, keepdim: bool) -> Array:
     return var_mean(input, dim, correction, keepdim)[0]
 
 
-@family.define("aten::var.out")
+def _unbiased_var_parts(emit: Emitter, input: Shaped, dim: list[int] | None, unbiased: bool, keepdim: bool) -> Shaped:
+    return emit("var.correction_out", input, dim, int(unbiased), keepdim)
+
+
+@family.define("aten::var.out", shape=reduced_shape, decomposition=_unbiased_var_parts)
 def var_unbiased(input: Array, dim: Dims, unbiased: bool, keepdim: bool) -> Array:
     return var(input, dim, int(unbiased), keepdim)
 
@@ -105,12 +134,12 @@ def _extreme(pick: np.ufunc, input: Array, dim: Dims, keepdim: bool) -> Array:
     return np.asarray(pick.reduce(input, axes, keepdims=keepdim))
 
 
-@family.define("aten::amax.out")
+@family.define("aten::amax.out", shape=picked_shape)
 def amax(input: Array, dim: Dims, keepdim: bool) -> Array:
     return _extreme(np.maximum, input, dim, keepdim)
 
 
-@family.define("aten::amin.out")
+@family.define("aten::amin.out", shape=picked_shape)
 def amin(input: Array, dim: Dims, keepdim: bool) -> Array:
     return _extreme(np.minimum, input, dim, keepdim)
 
@@ -161,7 +190,12 @@ def _truth_axes(dim: Dims, rank: int) -> tuple[int, ...]:
     return axes_of(dim, rank) if isinstance(dim, Sequence) else reduced_axes(dim, rank)
 
 
-@family.define("aten::any.out", "aten::any.dims_out")
+def _truth_shape(checks: Checks, input: Shaped, dim: int | list[int] | None, keepdim: bool) -> Shape:
+    checks.require(dim != [])
+    return reduced_shape(checks, input, dim=dim, keepdim=keepdim)
+
+
+@family.define("aten::any.out", "aten::any.dims_out", shape=_truth_shape, results=(ScalarType.BOOL,))
 def any_over(input: Array, dim: Dims, keepdim: bool) -> Array:
     return np.asarray(input.astype(bool, copy=False).any(_truth_axes(dim, input.ndim), keepdims=keepdim))
 

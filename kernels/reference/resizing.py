@@ -10,9 +10,13 @@ from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
 from pte.core.record import record
 from pte.kernels.allowance import paced, require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.interpolation import CATMULL_ROM, CUBIC, LANCZOS, LINEAR, Filter
 from pte.kernels.reference.promotion import widen
+from pte.kernels.reference.windows import MAX_PARAMETER
+from pte.kernels.shapes import Shaped
+from pte.kernels.symbolic import Dim, Shape, less
 
 family = Family("Resizing")
 
@@ -156,12 +160,33 @@ _define_2d("_upsample_bicubic2d_aa", partial(_antialiased_taps, CATMULL_ROM))
 _define_2d("_upsample_lanczos2d_aa", partial(_antialiased_taps, LANCZOS))
 
 
-@family.define("aten::upsample_nearest2d.vec_out")
+def _scaled_length(checks: Checks, length: Dim, factor: float) -> Dim:
+    checks.require(0 < factor <= MAX_PARAMETER)
+    if isinstance(length, int):
+        return int(length * factor)
+    numerator, denominator = float(factor).as_integer_ratio()
+    checks.require(denominator <= MAX_PARAMETER)  # Or the product would be rounded.
+    return length * numerator // denominator
+
+
+def _resized_shape(
+    checks: Checks, input: Shaped, output_size: list[Dim] | None, *, scale_factors: list[float] | None
+) -> Shape:
+    given = [sizes for sizes in (output_size, scale_factors) if sizes]
+    checks.require(input.rank == 4 and len(given) == 1 and len(given[0]) == 2)
+    lengths = input.shape[2:]
+    sizes = output_size or [_scaled_length(checks, n, factor) for n, factor in zip(lengths, scale_factors or ())]
+    for length in (*lengths, *sizes):
+        checks.require(less(0, length), "an empty image cannot be resized")
+    return (*input.shape[:2], *sizes)
+
+
+@family.define("aten::upsample_nearest2d.vec_out", shape=_resized_shape)
 def nearest(input: Array, output_size: list[int] | None, scale_factors: list[float] | None) -> Array:
     return _nearest(input, *_target(input, output_size, scale_factors), 0)
 
 
-@family.define("aten::upsample_bilinear2d.vec_out")
+@family.define("aten::upsample_bilinear2d.vec_out", shape=_resized_shape)
 def bilinear(
     input: Array, output_size: list[int] | None, align_corners: bool, scale_factors: list[float] | None
 ) -> Array:
@@ -180,7 +205,15 @@ def trilinear(
     return _interpolate(_LINEAR, input, output_size, [scales_d, scales_h, scales_w], align_corners)
 
 
-@family.define("aten::pixel_shuffle.out")
+def _shuffled_shape(checks: Checks, input: Shaped, factor: int) -> Shape:
+    checks.require(input.rank >= 3 and factor > 0)
+    *batch, channels, height, width = input.shape
+    planes = channels // factor**2
+    checks.equal(channels, planes * factor**2, "{} channels cannot be shuffled as {}")
+    return (*batch, planes, height * factor, width * factor)
+
+
+@family.define("aten::pixel_shuffle.out", shape=_shuffled_shape)
 def pixel_shuffle(input: Array, upscale_factor: int) -> Array:
     factor = upscale_factor
     if input.ndim < 3 or factor < 1 or input.shape[-3] % factor**2:

@@ -7,11 +7,15 @@ import numpy as np
 
 from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import require_broadcast, require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axis_of, checked_indices
-from pte.kernels.reference.indexing import advanced_subscript, subscript_along
+from pte.kernels.reference.indexing import advanced_subscript, gathered_shape, indexed_shape, subscript_along
 from pte.kernels.reference.promotion import Operand, widen
+from pte.kernels.shapes import Shaped
+from pte.kernels.symbolic import Shape, at_most
 
 family = Family("Scattering")
 
@@ -26,7 +30,12 @@ _REDUCTIONS: dict[str, np.ufunc] = {
 }
 
 
-@family.define("aten::index_put_", writes=(0,))
+def _put_in_place_shapes(checks: Checks, input: Shaped, indices: list[Shaped | None], values: Shaped) -> list[Shape]:
+    checks.expands(values.shape, indexed_shape(checks, input, indices))
+    return []
+
+
+@family.define("aten::index_put_", writes=["input"], shape=_put_in_place_shapes)
 def index_put_in_place(input: Array, indices: Sequence[Array | None], values: Array, accumulate: bool) -> Array:
     subscript = advanced_subscript(input.shape, indices)
     values = cast(values, input.dtype)
@@ -37,7 +46,15 @@ def index_put_in_place(input: Array, indices: Sequence[Array | None], values: Ar
     return input
 
 
-@family.define("aten::index_put.out")
+def _put_shape(checks: Checks, input: Shaped, indices: list[Shaped | None], values: Shaped) -> Shape:
+    """How many elements a mask picks is for the kernel to check."""
+    if not any(tensor and tensor.scalar_type is ScalarType.BOOL for tensor in indices):
+        picked = indexed_shape(checks, input, indices)
+        checks.expands(values.shape, (*[1] * (values.rank - len(picked)), *picked))
+    return input.shape
+
+
+@family.define("aten::index_put.out", shape=_put_shape)
 def index_put(input: Array, indices: Sequence[Array | None], values: Array, accumulate: bool) -> Array:
     return index_put_in_place(input.copy(), indices, values, accumulate)
 
@@ -61,7 +78,14 @@ def masked_scatter(input: Array, mask: Array, source: Array) -> Array:
     return result
 
 
-@family.define("aten::scatter.src_out")
+def _scattered_shape(checks: Checks, input: Shaped, dim: int, index: Shaped, src: Shaped) -> Shape:
+    checks.require(src.rank == index.rank)
+    for wanted, size in zip(gathered_shape(checks, input, dim, index), src.shape):
+        checks.require(at_most(wanted, size), "the index has size {} where the source has only {}", wanted, size)
+    return input.shape
+
+
+@family.define("aten::scatter.src_out", shape=_scattered_shape)
 def scatter(input: Array, dim: int, index: Array, src: Array) -> Array:
     return _scatter(input, dim, index, src, None)
 

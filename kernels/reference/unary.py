@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.core.scalar_type import ScalarType
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen, widen_to_float
 
-family = Family("Signs, rounding, exponentials and trigonometry")
+family = Family("Signs, rounding, exponentials and trigonometry", elementwise=True)
 
 
 def _define_floating(name: str, function: np.ufunc) -> None:
@@ -64,7 +65,7 @@ def sign(input: Array) -> Any:
     return (input > 0).astype(np.int8) - (input < 0)
 
 
-@family.define("aten::signbit.out")
+@family.define("aten::signbit.out", results=(ScalarType.BOOL,))
 def signbit(input: Array) -> Any:
     return np.signbit(input) if input.dtype.kind == "f" else input < 0
 
@@ -81,7 +82,7 @@ def conjugate(input: Array) -> Array:
     return input.conj()
 
 
-@family.define("aten::frexp.Tensor_out")
+@family.define("aten::frexp.Tensor_out", results=(None, ScalarType.INT32))
 def frexp(input: Array) -> tuple[Array, Array]:
     mantissa, exponent = np.frexp(widen(input))
     # C leaves the exponent of infinity and NaN to the platform.

@@ -9,13 +9,33 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from pte.core.dtypes import Array, DType, cast, decode, encode, scalar_type_of, storage_dtype
 from pte.core.errors import InvalidArgument
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axes_of, axis_of, check_index
+from pte.kernels.shapes import Shaped, with_size
+from pte.kernels.symbolic import Dim, Shape, at_most, less, lower, maximum, minimum, product, upper
 
 family = Family("Shapes and views")
 
 
-@family.define("aten::view_copy.out", "aten::_unsafe_view.out", "executorch_prim::et_view.default")
+def _viewed_shape(checks: Checks, input: Shaped, size: list[Dim]) -> Shape:
+    total = product(input.shape)
+    if -1 in size:
+        known = product(dim for dim in size if dim != -1)
+        checks.require(size.count(-1) == 1)
+        checks.require(less(0, known), "the size -1 is ambiguous beside an empty dimension")
+        size = [total // known if dim == -1 else dim for dim in size]
+    checks.equal(total, product(size), "{} elements cannot be viewed as {}")
+    return tuple(size)
+
+
+@family.define(
+    "aten::view_copy.out",
+    "aten::_unsafe_view.out",
+    "executorch_prim::et_view.default",
+    shape=_viewed_shape,
+    reshapes=True,
+)
 def view(input: Array, size: Sequence[int]) -> Array:
     # NumPy would take any negative size for -1.
     if any(length < -1 for length in size):
@@ -43,7 +63,14 @@ def view_as_complex(input: Array) -> Array:
     return pairs.view(np.promote_types(pairs.dtype, np.complex64))[..., 0]
 
 
-@family.define("aten::permute_copy.out")
+def _permuted_shape(checks: Checks, input: Shaped, dims: list[int]) -> Shape:
+    rank = input.rank
+    axes = [checks.axis(dim, rank) for dim in dims]
+    checks.require(sorted(axes) == list(range(rank)))
+    return tuple(map(input.shape.__getitem__, axes))
+
+
+@family.define("aten::permute_copy.out", shape=_permuted_shape)
 def permute(input: Array, dims: Sequence[int]) -> Array:
     return input.transpose(axes_of(dims, input.ndim))
 
@@ -59,7 +86,12 @@ def t(input: Array) -> Array:
     return input.T
 
 
-@family.define("aten::squeeze_copy.dims_out", "aten::squeeze_copy.dim_out")
+def _squeezed_shape(checks: Checks, input: Shaped, dim: list[int] | int) -> Shape:
+    axes = {checks.axis(given, input.rank) for given in (dim if isinstance(dim, list) else [dim])}
+    return tuple(size for axis, size in enumerate(input.shape) if axis not in axes or size != 1)
+
+
+@family.define("aten::squeeze_copy.dims_out", "aten::squeeze_copy.dim_out", shape=_squeezed_shape, reshapes=True)
 def squeeze(input: Array, dim: int | Sequence[int]) -> Array:
     axes = axes_of([dim] if isinstance(dim, int) else dim, input.ndim)
     return input.squeeze(tuple(axis for axis in axes if input.shape[axis] == 1))
@@ -70,13 +102,26 @@ def squeeze_all(input: Array) -> Array:
     return input.squeeze()
 
 
-@family.define("aten::unsqueeze_copy.out")
+def _unsqueezed_shape(checks: Checks, input: Shaped, dim: int) -> Shape:
+    axis = checks.axis(dim, input.rank + 1)
+    return (*input.shape[:axis], 1, *input.shape[axis:])
+
+
+@family.define("aten::unsqueeze_copy.out", shape=_unsqueezed_shape, reshapes=True)
 def unsqueeze(input: Array, dim: int) -> Any:
     return input[along(axis_of(dim, input.ndim + 1), np.newaxis)]
 
 
-@family.define("aten::expand_copy.out")
-def expand(input: Array, size: Sequence[int], implicit: bool) -> Array:
+def _expanded_shape(checks: Checks, input: Shaped, size: list[Dim]) -> Shape:
+    added = len(size) - input.rank
+    checks.require(added >= 0 and -1 not in size[:added])
+    shape = tuple(input.shape[axis - added] if dim == -1 else dim for axis, dim in enumerate(size))
+    checks.expands(input.shape, shape)
+    return shape
+
+
+@family.define("aten::expand_copy.out", shape=_expanded_shape)
+def expand(input: Array, size: Sequence[int], implicit: bool = False) -> Array:
     present = (-1,) * (len(size) - input.ndim) + input.shape
     shape = [old if new == -1 else new for old, new in zip(present, size)]
     if len(size) < input.ndim or any(new < 0 or old not in (-1, 1, new) for old, new in zip(present, shape)):
@@ -84,15 +129,44 @@ def expand(input: Array, size: Sequence[int], implicit: bool) -> Array:
     return np.broadcast_to(input, shape)
 
 
-@family.define("aten::select_copy.int_out")
+def _selected_shape(checks: Checks, input: Shaped, dim: int, index: Dim) -> Shape:
+    axis = checks.axis(dim, input.rank)
+    size = input.shape[axis]
+    in_range = at_most(-size, index) * less(index, size)
+    checks.require(in_range, "index {} is out of range for a dimension of size {}", index, size)
+    return (*input.shape[:axis], *input.shape[axis + 1 :])
+
+
+@family.define("aten::select_copy.int_out", shape=_selected_shape)
 def select(input: Array, dim: int, index: int) -> Any:
     axis = axis_of(dim, input.ndim)
     check_index(index, input.shape[axis], negative=True)
     return input[along(axis, index)]
 
 
-@family.define("aten::slice_copy.Tensor_out")
-def slice_along(input: Array, dim: int, start: int | None, end: int | None, step: int) -> Any:
+def from_start(position: Dim, size: Dim) -> Dim:
+    """A position that may count from the end."""
+    if lower(position) >= 0:
+        return position
+    return position + size if upper(position) < 0 else position + size * less(position, 0)
+
+
+def slice_range(size: Dim, start: Dim | None, end: Dim | None) -> tuple[Dim, Dim]:
+    def clamped(position: Dim) -> Dim:
+        return minimum(maximum(from_start(position, size), 0), size)
+
+    return 0 if start is None else clamped(start), size if end is None else clamped(end)
+
+
+def _sliced_shape(checks: Checks, input: Shaped, dim: int, start: Dim | None, end: Dim | None, step: int) -> Shape:
+    axis = checks.axis(dim, input.rank)
+    checks.require(step > 0)
+    first, last = slice_range(input.shape[axis], start, end)
+    return with_size(input.shape, axis, (maximum(last - first, 0) - 1) // step + 1)
+
+
+@family.define("aten::slice_copy.Tensor_out", shape=_sliced_shape)
+def slice_along(input: Array, dim: int, start: int | None, end: int | None, step: int = 1) -> Any:
     if step <= 0:
         raise InvalidArgument(f"step must be positive, got {step}")
     return input[along(axis_of(dim, input.ndim), slice(start, end, step))]
@@ -124,7 +198,7 @@ def unfold(input: Array, dimension: int, size: int, step: int) -> Any:
     return windows if input.ndim else windows[0, ...]
 
 
-@family.define("aten::as_strided_copy.out")
+@family.define("aten::as_strided_copy.out", reads_layout=True)
 def strided_view(input: Array, size: Sequence[int], stride: Sequence[int], storage_offset: int | None) -> Array:
     """The strides count through the memory of a dense tensor, and through any other in row-major order."""
     storage = input.transpose(_memory_order(input)).ravel()
@@ -143,7 +217,14 @@ def select_scatter(input: Array, src: Array, dim: int, index: int) -> Array:
     return _write_through(input.copy(), src, lambda result: select(result, dim, index))
 
 
-@family.define("aten::slice_scatter.out")
+def _slice_scattered_shape(
+    checks: Checks, input: Shaped, src: Shaped, dim: int, start: Dim | None, end: Dim | None, step: int
+) -> Shape:
+    checks.same(_sliced_shape(checks, input, dim, start, end, step), src.shape)
+    return input.shape
+
+
+@family.define("aten::slice_scatter.out", shape=_slice_scattered_shape)
 def slice_scatter(input: Array, src: Array, dim: int, start: int | None, end: int | None, step: int) -> Array:
     return _write_through(input.copy(), src, lambda result: slice_along(result, dim, start, end, step))
 
@@ -153,7 +234,7 @@ def diagonal_scatter(input: Array, src: Array, offset: int, dim1: int, dim2: int
     return _write_through(input.copy(), src, lambda result: diagonal(result, offset, dim1, dim2))
 
 
-@family.define("aten::as_strided_scatter.out")
+@family.define("aten::as_strided_scatter.out", reads_layout=True)
 def as_strided_scatter(
     input: Array, src: Array, size: Sequence[int], stride: Sequence[int], storage_offset: int | None
 ) -> Array:

@@ -11,19 +11,19 @@ from pte.plan.targets import CompileOptions
 
 
 def compile_method(
-    method: ResolvedMethod, options: CompileOptions, observed: bool = False, named: bool = False
+    method: ResolvedMethod, options: CompileOptions, observed: bool = False, traced: bool = False
 ) -> Compiled:
     """Raises `Unliftable` if the graph cannot express the method. No weight is packed.
 
-    An `observed` plan returns to Python around each row of `explain`, and a `named` one shows its tensors there.
+    An `observed` plan returns to Python around each row of `explain`, and a `traced` one shows its tensors there.
     """
-    return link(method, *lay_out(method, options, observed, named))
+    return link(method, *lay_out(method, options, observed, traced))
 
 
 def lay_out(
-    method: ResolvedMethod, options: CompileOptions, observed: bool = False, named: bool = False
+    method: ResolvedMethod, options: CompileOptions, observed: bool = False, traced: bool = False
 ) -> tuple[Schedule, Placement]:
-    graph = lift(method.record, method.instructions, method.state, named)
+    graph = lift(method.record, method.instructions, method.state, traced)
     infer_shapes(graph)
     rewrite(graph)
     schedule = Schedule(graph, method.record, options, observed)

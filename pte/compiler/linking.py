@@ -15,7 +15,7 @@ from pte.graph.buffers import Buffer
 from pte.graph.constant import Constant
 from pte.graph.ir import Value
 from pte.graph.resolved import ResolvedMethod
-from pte.graph.symbolic import Expr
+from pte.kernels.symbolic import Expr
 from pte.plan.code import HEADER_WORDS
 from pte.plan.interface import MethodInterface, TensorBounds, TensorInput
 from pte.plan.plan import Plan, PlanTensor

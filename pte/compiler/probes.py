@@ -5,7 +5,6 @@ from typing import Any
 
 from pte.compiler.places import Places
 from pte.graph.assembly import Assembler, Strided
-from pte.graph.cost import count_for
 from pte.graph.ir import Node, Value
 from pte.plan.host_calls import StepEnd, TracedTensor
 
@@ -21,7 +20,7 @@ def step_end(
     read = dict.fromkeys(value for node in nodes for value in node.reads() if isinstance(value, Value))
     inputs = tuple(assembler.operands(value.shape) for value in read if value not in own)
     outputs = tuple(assembler.operands(value.shape) for value, _ in results)
-    counts = (count_for(n.name, n.args, n.outputs, lambda value: value.shape) for n in nodes if n.inferred)
+    counts = (n.operator.multiply_adds(n.args, n.outputs, lambda value: value.shape) for n in nodes if n.inferred)
     multiply_adds = assembler.operand(sum(counts))
     named = [
         (value, view, assembler.operand(view.offset), assembler.operands(view.shape), assembler.operands(view.strides))

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from pte.core.record import record
-from pte.graph.ir import Graph, Node
+from pte.core.record import cached_property, record
+from pte.graph.ir import Graph, Node, Unliftable, count_reads, read_outside
+from pte.graph.refusal import Refusal
 from pte.plan.targets import CompileOptions
 
 if TYPE_CHECKING:
-    from pte.accel.cpu import CpuBackend
     from pte.accel.delegation.offer import DeviceRegion
+    from pte.graph.assembly import UnlinkedStep
+    from pte.graph.buffers import Assignment
+    from pte.graph.decomposition import Decomposer
+
+# A node's parts are rewritten with this many nodes on each side, which is more than any pattern spans. Rewriting all
+# of a method again would make its compilation a fifth longer.
+_NEIGHBOURS = 24
 
 
 @record(frozen=True)
 class CpuRegion:
-    """Consecutive nodes for the engine, or else one for its reference kernel."""
+    """Consecutive nodes with the engine's steps for them, or else one node and why its reference kernel must run it."""
 
     nodes: Sequence[Node]
-    is_native: bool
+    steps: Sequence[UnlinkedStep] = ()
+    refusal: str | None = None
 
 
 @record(frozen=True)
@@ -32,47 +40,95 @@ class Region:
 
 
 class Partition:
-    """`blocks` has each block's regions, and `crossing` the values that are read outside the one that gives them."""
+    """`blocks` has each block's regions."""
 
-    def __init__(self, graph: Graph, options: CompileOptions, cpu: CpuBackend | None) -> None:
-        self._options, self._cpu = options, cpu
+    def __init__(self, graph: Graph, options: CompileOptions, assignment: Assignment) -> None:
+        self._graph, self._options, self._assignment = graph, options, assignment
+        self._reads = count_reads(graph.nodes(), graph.roots())
         self._refusals: dict[Node, list[str]] = {}
         self._devices: dict[Node, DeviceRegion] = {}
         for name in options.delegates:
-            self._offer(name, graph)
+            self._offer(name)
+        if options.tiles:
+            from pte.accel.cpu import CpuBackend
+
+            self._cpu = CpuBackend(options.tiles, options.low_memory)
         self.blocks = [
             [self._region(device, list(nodes)) for device, nodes in groupby(block.nodes, self._devices.get)]
             for block in graph.blocks
         ]
-        self.crossing: set[Any] = set(graph.roots())
-        for region in (region for block in self.blocks for region in block):
-            self.crossing.update(region.on_device.piece.inputs if region.on_device else ())
-            for part in region.on_cpu:
-                inner = {output for node in part.nodes for output in node.outputs} if part.is_native else ()
-                self.crossing.update(value for node in part.nodes for value in node.reads() if value not in inner)
 
-    def reason(self, nodes: Sequence[Node]) -> str | None:
-        """Why the better backends did not take these."""
-        return "; ".join(dict.fromkeys(reason for node in nodes for reason in self._refusals.get(node, ()))) or None
+    def reasons(self, nodes: Sequence[Node]) -> list[str]:
+        """Why delegates did not take these."""
+        return [reason for node in nodes for reason in self._refusals.get(node, ())]
 
-    def _offer(self, name: str, graph: Graph) -> None:
+    def _offer(self, name: str) -> None:
         from pte.accel.delegation.offer import Offer
 
-        offer = Offer(name, graph, self._options.is_named, self._devices)
+        offer = Offer(name, self._graph, self._options.is_named, self._devices)
         for node, reason in offer.refusals.items():
             self._refusals.setdefault(node, []).append(f"{name}: {reason}")
-        self._devices |= {node: region for region in offer.regions for node in region.piece.nodes}
+        self._devices |= {node: region for region in offer.regions for node in region.nodes}
 
     def _region(self, device: DeviceRegion | None, nodes: list[Node]) -> Region:
-        parts = []
-        if not (device and self._options.is_named):
-            for is_native, run in groupby(nodes, self._is_native):
-                group = list(run)
-                parts += [CpuRegion(group, True)] if is_native else [CpuRegion([node], False) for node in group]
-        return Region(device, parts)
+        if device and self._options.is_named:
+            return Region(device, [])
+        if not self._options.tiles:
+            return Region(device, [CpuRegion([node], refusal=self._options.no_engine) for node in nodes])
+        try:
+            # Most often every lowering takes its node, and none need be rehearsed.
+            return Region(device, self._on_cpu(nodes, self._cpu.plain_refusal))
+        except (Refusal, Unliftable):
+            return Region(device, self._on_cpu(nodes, self._cpu.refusal))
 
-    def _is_native(self, node: Node) -> bool:
-        refusal = self._cpu.refusal(node) if self._cpu else self._options.no_engine
-        if refusal is not None:
-            self._refusals.setdefault(node, []).append(refusal)
-        return refusal is None
+    def _on_cpu(self, nodes: list[Node], refusal: Callable[[Node], str | None]) -> list[CpuRegion]:
+        leaving = read_outside(nodes, self._reads)
+        refused = list(filter(refusal, nodes))
+        if not refused:
+            return [self._compiled(nodes, leaving)]
+        nodes = self._decomposed(nodes, refused)
+        reads, regions = count_reads(nodes, leaving), []
+        for reason, group in groupby(nodes, refusal):
+            run = list(group)
+            if reason is None:
+                regions.append(self._compiled(run, read_outside(run, reads)))
+            else:
+                regions += [CpuRegion([node], refusal=self._explained(node, reason)) for node in run]
+        return regions
+
+    def _compiled(self, nodes: list[Node], outputs: Collection[Any]) -> CpuRegion:
+        return CpuRegion(nodes, self._cpu.compile(nodes, frozenset(outputs), self._assignment))
+
+    def _decomposed(self, nodes: list[Node], refused: Sequence[Node]) -> list[Node]:
+        """With its parts in place of each refused node, if the engine takes them all."""
+        tried = {node: self._decomposer.parts(node) for node in refused if node.operator.decomposition}
+        parts = {node: found for node, found in tried.items() if found is not None}
+        places = (place for place, node in enumerate(nodes) if node in parts)
+        near = {node for place in places for node in nodes[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]}
+        result: list[Node] = []
+        for is_near, group in groupby(nodes, near.__contains__):
+            run = list(group)
+            if is_near:
+                spliced = [part for node in run for part in parts.get(node, [node])]
+                run = self._with_reasons(self._decomposer.rewritten(spliced, read_outside(run, self._reads)), run)
+            result += run
+        return result
+
+    def _explained(self, node: Node, reason: str) -> str:
+        return self._decomposer.explained(node, reason) if node.operator.decomposition else reason
+
+    @cached_property
+    def _decomposer(self) -> Decomposer:
+        from pte.graph.decomposition import Decomposer
+
+        return Decomposer(self._cpu.refusals, self._graph.names)
+
+    def _with_reasons(self, nodes: list[Node], originals: Sequence[Node]) -> list[Node]:
+        """Rewritten nodes take over the reasons for the file's operators that they stand for."""
+        by_origin: dict[str, list[str]] = {}
+        for original in originals:
+            for name in original.origins:
+                by_origin.setdefault(name, []).extend(self._refusals.get(original, ()))
+        for node in nodes:
+            self._refusals[node] = [reason for name in node.origins for reason in by_origin.get(name, ())]
+        return nodes

@@ -10,9 +10,8 @@ from pte.core.call_limits import TOO_MANY_INSTRUCTIONS
 from pte.format.records import MethodRecord, TensorRecord
 from pte.graph.assembly import Assembler, Strided, UnlinkedStep
 from pte.graph.buffers import Assignment
-from pte.graph.cost import multiply_adds
-from pte.graph.ir import Block, Graph, Node, Scalar, Value, leaves, mapped
-from pte.graph.symbolic import Expr
+from pte.graph.ir import Block, Graph, Node, ScalarValue, Value, leaves, mapped
+from pte.kernels.symbolic import Expr
 from pte.plan.code import CHECK, HOST, INSTRUCTION_LIMIT, JUMP, ZERO, Operand
 from pte.plan.plan import Failure, Reference, Row
 from pte.plan.targets import CompileOptions
@@ -42,13 +41,8 @@ class Schedule:
         self.presets: dict[int, int] = {}
         self.tensors: dict[Value, int] = {}
         self.sizes: dict[Value, tuple[Operand, ...]] = {}
-        self.scalars: dict[Scalar, int] = {}
-        self._observed, self._cpu = observed, None
-        if options.tiles:
-            from pte.accel.cpu import CpuBackend
-
-            self._cpu = CpuBackend(options.tiles, options.low_memory)
-        self._partition = Partition(graph, options, self._cpu)
+        self.scalars: dict[ScalarValue, int] = {}
+        self._observed = observed
 
         for value, slot in zip(graph.inputs, method.inputs):
             given = method.values[slot]
@@ -57,6 +51,7 @@ class Schedule:
         self.inputs = [self._tensor(value) if isinstance(value, Value) else None for value in graph.inputs]
         self.state = [reference.index for reference in self._references(graph.state)]
         self._start()
+        self._partition = Partition(graph, options, self.assignment)
         labels = [UnlinkedStep() for _ in range(len(graph.blocks) + 1)]
         for label, block, regions in zip(labels, graph.blocks, self._partition.blocks):
             self.steps.append(label)
@@ -101,20 +96,27 @@ class Schedule:
 
     def _on_cpu(self, regions: Sequence[CpuRegion]) -> None:
         for region in regions:
-            if not region.is_native:
-                self._kernel_call(region.nodes[0])
-                continue
-            assert self._cpu is not None
-            given = (out for node in region.nodes for out in node.outputs if isinstance(out, Value))
-            outputs = frozenset(out for out in given if out in self._partition.crossing)
-            self._begin_row()
-            for step in self._cpu.compile(region.nodes, outputs, self.assignment):
-                self.steps.append(step)
-                if operators := tuple(name for node in step.nodes for name in node.origins):
-                    self._end_row(operators, "native", step.nodes, step.results)
-                    self._begin_row()
+            if region.refusal:
+                self._kernel_call(region.nodes[0], region.refusal)
+            else:
+                self._engine_steps(region.steps)
 
-    def _kernel_call(self, node: Node) -> None:
+    def _engine_steps(self, steps: Sequence[UnlinkedStep]) -> None:
+        """A step that stands for none of the file's operators, as most parts of one do, is in the next one's row."""
+        nodes: list[Node] = []
+        traced: list[tuple[Value, Strided]] = []
+        self._begin_row()
+        for step in steps:
+            self.steps.append(step)
+            nodes += step.nodes
+            if operators := tuple(name for node in step.nodes for name in node.origins):
+                self._end_row(operators, "native", nodes, [*traced, *step.results])
+                self._begin_row()
+                nodes, traced = [], []
+            else:
+                traced += [(value, view) for value, view in step.results if value in self.graph.names]
+
+    def _kernel_call(self, node: Node, refusal: str) -> None:
         from pte.plan.host_calls import KernelCall
 
         # The step loop does these itself, with an engine or with none.
@@ -122,7 +124,7 @@ class Schedule:
             self._assembler().check(*node.args)
             return
         if node.name == "pte::set_integer":
-            self._assembler().set_symbol(node.outputs[0].symbol, node.args[0])
+            self._assembler().set_symbol(node.outputs[0].symbol, node.arg("source"))
             return
         operator, arguments = node.operator, self._references(node.args)
         outs = tuple(out and self._reference(out) for out in node.outputs)
@@ -131,7 +133,7 @@ class Schedule:
         values = [value for value in (*node.reads(), *node.outputs) if isinstance(value, Value)]
         self._begin_row()
         self._host_call(lambda _: call, values)
-        self._end_row(node.origins or (operator.name,), "reference", [node], self._homes(node.outputs))
+        self._end_row(node.origins or (operator.name,), "reference", [node], self._homes(node.outputs), refusal)
 
     def _on_device(self, region: DeviceRegion, on_cpu: Sequence[CpuRegion]) -> None:
         """With an alternative: unless the switch is off, the device, and then a jump over the CPU's steps."""
@@ -154,8 +156,8 @@ class Schedule:
             self._jump((switch, 0), start)
         self._begin_row()
         self._host_call(call, edges)
-        operators = tuple(name for node in piece.nodes for name in node.origins or (node.operator.name,))
-        self._end_row(operators, region.backend, piece.nodes, self._homes(piece.outputs))
+        operators = tuple(name for node in region.nodes for name in node.origins or (node.operator.name,))
+        self._end_row(operators, region.backend, region.nodes, self._homes(piece.outputs))
         self._jump((ZERO, 0), end)
         self.steps.append(start)
         self._on_cpu(on_cpu)
@@ -177,10 +179,16 @@ class Schedule:
             self._host_call(lambda _: StepStart())
 
     def _end_row(
-        self, operators: tuple[str, ...], backend: str, nodes: Sequence[Node], results: Sequence[tuple[Value, Strided]]
+        self,
+        operators: tuple[str, ...],
+        backend: str,
+        nodes: Sequence[Node],
+        results: Sequence[tuple[Value, Strided]],
+        *refusals: str,
     ) -> None:
         self.listed.append(self.steps[-1])
-        self.rows.append((operators, backend, self._partition.reason(nodes), sum(map(multiply_adds, nodes))))
+        reason = "; ".join(dict.fromkeys([*self._partition.reasons(nodes), *refusals])) or None
+        self.rows.append((operators, backend, reason, sum([node.multiply_adds for node in nodes])))
         if self._observed:
             from pte.compiler.probes import step_end
 
@@ -208,7 +216,7 @@ class Schedule:
     def _reference(self, arg: Any) -> Any:
         if isinstance(arg, Value):
             return Reference("tensor", self._tensor(arg))
-        if not isinstance(arg, Scalar):
+        if not isinstance(arg, ScalarValue):
             return arg
         if arg.symbol is not None:
             return Reference("register", self.assignment.register(arg.symbol.atom))

@@ -8,8 +8,8 @@ from typing import Protocol
 from pte.core.record import record
 from pte.graph.buffers import Assignment, Buffer
 from pte.graph.ir import Node, Unliftable, Value
-from pte.graph.symbolic import Atom, Dim, Expr, Monomial, Shape, atoms_of
-from pte.plan.code import CHECK, INT64_MAX, INT64_MIN, SCALAR, SCALAR_FUNCTIONS, ZERO, Operand
+from pte.kernels.symbolic import SCALAR_FUNCTIONS, Atom, Dim, Expr, Monomial, Shape, atoms_of
+from pte.plan.code import CHECK, INT64_MAX, INT64_MIN, SCALAR, ZERO, Operand
 from pte.plan.plan import Failure
 
 _FUNCTION_NUMBERS = {name: number for number, name in enumerate(SCALAR_FUNCTIONS)}

@@ -25,9 +25,9 @@ from pte.format.records import (
 from pte.graph.payloads import lift_payload
 from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import COPY_INDEX, VIEW
-from pte.kernels.kinds import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
 from pte.kernels.operator import Operator
-from pte.kernels.table import find_operator
+from pte.kernels.signatures import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
+from pte.kernels.table import find_operator, is_in_place
 
 _KINDS: dict[type, str] = {
     TensorRecord: TENSOR,
@@ -48,11 +48,6 @@ class Call:
     many: bool = False
     alias: int | None = None
     subgraph: Subgraph | None = None
-
-    @property
-    def overwrites(self) -> bool:
-        """Whether the call replaces elements of its first argument without reading any."""
-        return self.operator.name in ("aten::copy_", COPY_INDEX)
 
     @property
     def mutated(self) -> tuple[int, ...]:
@@ -86,7 +81,7 @@ def resolve(method: MethodRecord, custom: Mapping[str, Operator], data: NamedDat
 
 def require_operators(methods: Iterable[MethodRecord], custom: Mapping[str, Operator]) -> None:
     called = {call.operator for method in methods for call in method.instructions if isinstance(call, KernelCall)}
-    missing = sorted(name for name in called if not (name in custom or find_operator(name) or _out_variant(name)))
+    missing = sorted(name for name in called if not (name in custom or find_operator(name)))
     if missing:
         raise OperatorMissing(
             f"no kernel for {', '.join(map(repr, missing))}; "
@@ -130,31 +125,21 @@ def _require_kinds(call: Call, kinds: Sequence[str | None]) -> None:
         raise InvalidProgram(f"{operator.name!r} writes to a value that is neither a tensor nor a number")
 
 
-def _out_variant(name: str) -> Operator | None:
-    """The operator that an in-place one such as "aten::add_.Tensor" derives from."""
-    base, _, overload = name.partition(".")
-    if not base.endswith("_"):
-        return None
-    stem = overload.removeprefix("Tensor_")
-    candidates = (f"{overload}_out", f"Tensor_{overload}_out", f"{stem}_out", f"out_{stem}", "out")
-    return next(filter(None, (find_operator(f"{base[:-1]}.{candidate}") for candidate in candidates)), None)
-
-
 def _kernel_call(method: MethodRecord, instruction: KernelCall, custom: Mapping[str, Operator]) -> Call:
     name, args = instruction.operator, instruction.args
-    operator = custom.get(name) or find_operator(name) or _out_variant(name)
+    operator = custom.get(name) or find_operator(name)
     assert operator is not None
     count = _custom_input_count(method, args) if operator.custom else len(operator.arguments)
-    inputs, rest = args[:count], args[count:]
-    if len(inputs) != count or not (rest or name == COPY_INDEX):
+    inputs, after = args[:count], args[count:]
+    if len(inputs) != count or not (after or name == COPY_INDEX):
         raise InvalidProgram(f"{name!r} is called with {len(args)} arguments, which is too few")
     if any(at >= count for at in operator.writes):
         raise InvalidArgument(f"operators[{name!r}]: writes is {operator.writes}, but it has {count} arguments")
     operator = _with_actual_writes(method, operator, inputs)
-    if name.partition(".")[0].endswith("_") and len(rest) == 1 and inputs:
-        call = Call(operator, inputs, () if operator.writes else inputs[:1], alias=rest[0])
+    if is_in_place(name) and len(after) == 1 and inputs:
+        call = Call(operator, inputs, () if operator.writes else inputs[:1], alias=after[0])
     else:
-        outs = rest[:-1] or rest
+        outs = after[:-1] or after
         many = len(outs) > 1 or any(isinstance(method.values[slot], TensorList) for slot in outs)
         call = Call(operator, inputs, tuple(slots_in(method, outs)), many)
     if name in (VIEW, "aten::_local_scalar_dense") and (call.many or len(call.outs) != 1):
@@ -167,7 +152,11 @@ def _kernel_call(method: MethodRecord, instruction: KernelCall, custom: Mapping[
 
 def _with_actual_writes(method: MethodRecord, operator: Operator, inputs: tuple[int, ...]) -> Operator:
     """The operator, without the writes that this call turns off or has no tensor for."""
-    turned_off = operator.writes_if is not None and method.values[inputs[operator.writes_if]] is False
+    if not operator.writes:
+        return operator
+    turned_off = (
+        operator.writes_if is not None and method.values[inputs[operator.positions[operator.writes_if]]] is False
+    )
     writes = () if turned_off else tuple(at for at in operator.writes if method.values[inputs[at]] is not None)
     return operator if writes == operator.writes else replace(operator, writes=writes)
 

@@ -14,6 +14,8 @@ from pte.core.limits import require_within
 from pte.core.scalar_type import ScalarType
 from pte.format.records import Extent
 
+_AMBIGUOUS, _NESTED = {bool, float, np.float64}, {list, tuple}
+
 
 class Constant:
     """Constants with equal recipes are equal, so that a program computes each once for all its methods."""
@@ -47,7 +49,7 @@ class Constant:
         # Computing and comparing recipes recurse.
         self.depth: int = 1 + max([source.depth for source in sources], default=-1)
         require_within("MAX_RECIPE_DEPTH", self.depth, "operators on one weight")
-        self._key: Hashable = (scalar_type, shape, dim_order, extent, function, _key_of(args))
+        self._key: Hashable = (scalar_type, shape, dim_order, extent, function, key_of(args))
         self._hash = hash(self._key)
 
     @classmethod
@@ -125,8 +127,6 @@ def _constants_in(args: Sequence[Any]) -> Iterator[Constant]:
             yield from _constants_in(arg)
 
 
-def _key_of(arg: Any) -> Any:
-    if isinstance(arg, list | tuple):
-        return tuple(map(_key_of, arg))
-    # 1, 1.0 and True compare equal, as do 0.0 and -0.0, yet give different results.
-    return repr(arg) if isinstance(arg, bool | float) else arg
+def key_of(args: Sequence[Any]) -> tuple[Any, ...]:
+    """The same for equal arguments only. 1, 1.0 and True compare equal, as do 0.0 and -0.0, yet differ in effect."""
+    return tuple([repr(a) if type(a) in _AMBIGUOUS else key_of(a) if type(a) in _NESTED else a for a in args])

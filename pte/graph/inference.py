@@ -1,18 +1,14 @@
 """Gives every value a shape, and adds the checks that cannot be settled at load."""
 
-import math
-
-from pte.core.limits import MAX_ELEMENTS, MAX_EMPTY_EXTENT
 from pte.core.record import replace
-from pte.graph import symbolic
-from pte.graph.checks import Checks, Mismatch
+from pte.core.scalar_type import ScalarType
 from pte.graph.integers import Integers, NotACounter
-from pte.graph.ir import Block, Graph, Node, Unliftable, Value, mapped, operator_named
-from pte.graph.shapes import RULES
-from pte.graph.signatures import accepts
-from pte.graph.symbolic import Atom, Dim, Expr, Shape, at_most, less, maximum, minimum
-from pte.graph.vocabulary import COPY_INDEX, RESIZING
-from pte.kernels.kinds import TENSOR
+from pte.graph.ir import Block, Graph, Node, Unliftable, Value, check_nodes, mapped
+from pte.graph.vocabulary import COPY_INDEX
+from pte.kernels import symbolic
+from pte.kernels.checks import Checks, Mismatch
+from pte.kernels.emitter import result_shapes
+from pte.kernels.symbolic import Atom, Dim, Expr, Shape, at_most, less, minimum
 
 # Each round fixes every size that it can, so real models settle in two or three.
 _MAX_ROUNDS = 4
@@ -59,16 +55,12 @@ class _Inference:
             try:
                 is_integer = self.integers.absorbs(node, checks)
                 if not (is_integer or node.inferred):
-                    node.inferred = self._resizes(node, checks) if node.name in RESIZING else self._shapes(node, checks)
+                    node.inferred = self._resizes(node, checks) if node.operator.resizes else self._shapes(node, checks)
             except Mismatch:
                 is_integer, checks = False, Checks()
             if not (is_integer or node.inferred):
                 self._leave_to_kernel(node)
-            for condition, message, details in checks.conditions:
-                if condition not in checked:
-                    checked.add(condition)
-                    args = (condition, f"{node.operator.name}: {message}", details)
-                    result.append(Node(operator_named("pte::check"), args, (), (), inferred=True))
+            result += check_nodes(node.operator, checks, checked)
             self._pin(checks)
             if not is_integer:
                 result.append(node)
@@ -100,15 +92,10 @@ class _Inference:
         return True
 
     def _shapes(self, node: Node, checks: Checks) -> bool:
-        rule = RULES.get(node.name)
-        if rule is None or not accepts(rule, node.args) or not all(isinstance(out, Value) for out in node.outputs):
+        if not (node.operator.infers_shapes and all(type(out) is Value for out in node.outputs)):
             return False
-        # Rewrites rely on this, even where the rule takes any arguments.
-        checks.require(
-            all(type(arg) is Value for arg, kinds in zip(node.args, node.operator.kinds) if kinds == {TENSOR})
-        )
-        shapes = rule(checks, *node.args)
-        shapes = shapes if isinstance(shapes, list) else [shapes]
+        result_type = node.output.scalar_type if node.outputs else ScalarType.FLOAT32
+        shapes = result_shapes(node.operator, checks, node.args, result_type)
         checks.require(len(shapes) == len(node.outputs))
         fitted = [
             output.bound if shape is None else _fitted(checks, output, shape)
@@ -153,16 +140,11 @@ def _fitted(checks: Checks, value: Value, shape: Shape) -> Shape:
     if value.static and declared is not None:
         return checks.same(shape, declared)
     checks.require(declared is None or len(declared) == len(shape))
-    sizes = []
-    for axis, size in enumerate(shape):
-        checks.require(at_most(0, size), "a size of {} is negative", size)
-        if declared is not None:
-            _require_within(checks, axis, size, declared[axis])
-            size = minimum(size, declared[axis])
-        sizes.append(maximum(size, 0))
-    bound = list(map(symbolic.upper, sizes))
-    checks.require(math.prod(filter(None, bound)) <= (MAX_EMPTY_EXTENT if 0 in bound else MAX_ELEMENTS))
-    return tuple(sizes)
+    if declared is None:
+        return checks.plannable(shape)
+    for axis, (size, bound) in enumerate(zip(shape, declared)):
+        _require_within(checks, axis, size, bound)
+    return checks.plannable(list(map(minimum, shape, declared)))
 
 
 def _require_within(checks: Checks, axis: int, size: Dim, bound: int) -> None:

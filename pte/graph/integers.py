@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
-from pte.graph import symbolic
-from pte.graph.checks import Checks, Mismatch, axis_of
-from pte.graph.ir import Graph, Node, Scalar, Value, operator_named
-from pte.graph.symbolic import Dim, Expr, at_most, less, maximum, minimum
+from pte.graph.ir import Graph, Node, ScalarValue, Value
+from pte.kernels import symbolic
+from pte.kernels.checks import Checks, Mismatch
+from pte.kernels.symbolic import Dim, Expr, at_most, less, maximum, minimum
+from pte.kernels.table import operator_named
 
 _ARITHMETIC: dict[str, Callable[..., Dim]] = {
     "executorch_prim::add.Scalar": operator.add,
@@ -18,6 +19,13 @@ _ARITHMETIC: dict[str, Callable[..., Dim]] = {
     "executorch_prim::sym_max.Scalar": maximum,
     "executorch_prim::sym_min.Scalar": minimum,
 }
+# Whether each gives the quotient, and whether it truncates, as C does, where Python floors.
+_DIVISIONS = {
+    "executorch_prim::floordiv.Scalar": (True, False),
+    "executorch_prim::floordiv.int": (True, True),
+    "executorch_prim::mod.Scalar": (False, False),
+    "executorch_prim::mod.int": (False, True),
+}
 _COMPARISONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "executorch_prim::eq.Scalar": symbolic.equal,
     "executorch_prim::lt.Scalar": less,
@@ -25,6 +33,9 @@ _COMPARISONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "executorch_prim::gt.Scalar": lambda a, b: less(b, a),
     "executorch_prim::ge.Scalar": lambda a, b: at_most(b, a),
 }
+_SIZE, _COUNT, _ELEMENT = "aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense"
+# The operators whose integers registers hold.
+IN_REGISTERS = (_SIZE, _COUNT, *_ARITHMETIC, *_DIVISIONS)
 _INTEGER_TYPES = (ScalarType.INT8, ScalarType.UINT8, ScalarType.INT16, ScalarType.INT32, ScalarType.INT64)
 # Past these, the work of expanding an expression or of finding its range could run away, so a kernel computes it.
 _MAX_TERMS = 32
@@ -39,12 +50,14 @@ class Integers:
     """With `counters`, each variable that begins as an integer, as a loop's counter does, lives in a register."""
 
     def __init__(self, graph: Graph, counters: bool) -> None:
-        self._values: dict[Scalar, Dim] = {}
+        self._values: dict[ScalarValue, Dim] = {}
         # Bools as 0 or 1. Only jumps use these, so a kernel still computes one that anything else reads.
-        self._truths: dict[Scalar, Dim] = {}
-        self._counter_values: dict[Scalar, Dim] = {}
+        self._truths: dict[ScalarValue, Dim] = {}
+        self._counter_values: dict[ScalarValue, Dim] = {}
         self._nodes: list[Node] = []
-        for variable in (out for node in graph.nodes() for out in node.outputs if type(out) is Scalar and out.variable):
+        for variable in (
+            out for node in graph.nodes() for out in node.outputs if type(out) is ScalarValue and out.variable
+        ):
             variable.symbol = symbolic.symbol() if counters and type(variable.initial) is int else None
 
     def begin_block(self, nodes: list[Node]) -> None:
@@ -53,7 +66,7 @@ class Integers:
 
     def known(self, arg: Any) -> Any:
         """An argument as a node of this block sees it now."""
-        if not isinstance(arg, Scalar):
+        if not isinstance(arg, ScalarValue):
             return arg
         if not (arg.variable and arg.symbol is not None):
             return self._values.get(arg, arg)
@@ -63,24 +76,24 @@ class Integers:
         return self._counter_values[arg]
 
     def at_end(self, output: Any) -> Any:
-        return self._values.get(output, output) if isinstance(output, Scalar) else output
+        return self._values.get(output, output) if isinstance(output, ScalarValue) else output
 
     def absorbs(self, node: Node, checks: Checks) -> bool:
         """Whether the node is integer arithmetic, which then needs no step of its own."""
-        if len(node.outputs) != 1 or not isinstance(out := node.outputs[0], Scalar):
+        if len(node.outputs) != 1 or not isinstance(out := node.outputs[0], ScalarValue):
             return False
         name, args = node.name, node.args
         integers = all(type(arg) in (int, Expr) for arg in args)
         if out.variable:
-            return out.symbol is not None and self._assign(out, args[0], integers)
-        if name == "aten::sym_size.int" and isinstance(args[0], Value) and type(args[1]) is int:
-            result = args[0].shape[axis_of(args[1], args[0].rank)]
-        elif name == "aten::sym_numel" and isinstance(args[0], Value):
-            result = symbolic.product(args[0].shape)
+            return out.symbol is not None and self._assign(out, node.arg("source"), integers)
+        if name == _SIZE and isinstance(node.input, Value) and type(node.arg("dim")) is int:
+            result = node.input.shape[checks.axis(node.arg("dim"), node.input.rank)]
+        elif name == _COUNT and isinstance(node.input, Value):
+            result = symbolic.product(node.input.shape)
         elif name in _ARITHMETIC and integers:
             result = _ARITHMETIC[name](*args)
-        elif name.startswith(("executorch_prim::floordiv.", "executorch_prim::mod.")) and integers:
-            result = _divided(checks, name, *args)
+        elif name in _DIVISIONS and integers:
+            result = _divided(checks, *_DIVISIONS[name], *args)
         else:
             self._note(node, out, integers)
             return False
@@ -95,23 +108,27 @@ class Integers:
         """A jump's condition, at the end of the block."""
         if isinstance(arg, bool):
             return arg
-        truth = self._truths[arg] if isinstance(arg, Scalar) and arg in self._truths else self._truth_of(arg)
+        truth = self._truths[arg] if isinstance(arg, ScalarValue) and arg in self._truths else self._truth_of(arg)
         return truth if isinstance(truth, Expr) else bool(truth)
 
-    def _note(self, node: Node, out: Scalar, has_integer_arguments: bool) -> None:
+    def _note(self, node: Node, out: ScalarValue, has_integer_arguments: bool) -> None:
         """What is known of the result of a node that keeps its step."""
         name, args = node.name, node.args
         if name in _COMPARISONS and has_integer_arguments:
             self._truths[out] = _COMPARISONS[name](*args)
-        elif name == "executorch_prim::sym_not.Scalar" and isinstance(args[0], Scalar) and args[0] in self._truths:
-            self._truths[out] = 1 - self._truths[args[0]]
-        elif name == "aten::_local_scalar_dense" and _is_one_bool(args[0]):
-            self._truths[out] = self._truth_of(args[0])
-        elif name == "aten::_local_scalar_dense" and type(args[0]) is Value and args[0].scalar_type in _INTEGER_TYPES:
+        elif (
+            name == "executorch_prim::sym_not.Scalar"
+            and isinstance(a := node.arg("a"), ScalarValue)
+            and a in self._truths
+        ):
+            self._truths[out] = 1 - self._truths[a]
+        elif name == _ELEMENT and _is_one_bool(node.input):
+            self._truths[out] = self._truth_of(node.input)
+        elif name == _ELEMENT and type(node.input) is Value and node.input.scalar_type in _INTEGER_TYPES:
             self._values[out] = out.symbol = symbolic.symbol()
-            node.inferred = all(symbolic.lower(size) > 0 for size in args[0].shape)
+            node.inferred = all(symbolic.lower(size) > 0 for size in node.input.shape)
 
-    def _assign(self, counter: Scalar, value: Any, is_integer: bool) -> bool:
+    def _assign(self, counter: ScalarValue, value: Any, is_integer: bool) -> bool:
         if not is_integer:
             raise NotACounter
         self._nodes.append(Node(operator_named("pte::set_integer"), (value,), (counter,), (), inferred=True))
@@ -122,7 +139,7 @@ class Integers:
         return self._emit("pte::truth", self.known(arg), symbolic.symbol(0, 1), inferred=_is_one_bool(arg))
 
     def _emit(self, name: str, arg: Any, symbol: Expr, inferred: bool = True) -> Expr:
-        self._nodes.append(Node(operator_named(name), (arg,), (Scalar(symbol=symbol),), (), inferred=inferred))
+        self._nodes.append(Node(operator_named(name), (arg,), (ScalarValue(symbol=symbol),), (), inferred=inferred))
         return symbol
 
 
@@ -130,10 +147,9 @@ def _is_one_bool(arg: Any) -> bool:
     return isinstance(arg, Value) and arg.scalar_type is ScalarType.BOOL and all(size == 1 for size in arg.shape)
 
 
-def _divided(checks: Checks, name: str, a: Dim, b: Dim) -> Dim:
-    """The overloads `Scalar` floor, as Python does, and `int` truncate, as C does."""
+def _divided(checks: Checks, gives_quotient: bool, truncates: bool, a: Dim, b: Dim) -> Dim:
     checks.require(1 - symbolic.equal(b, 0), "division by zero")
     quotient = a // b
-    if name.endswith(".int"):
+    if truncates:
         quotient += less(quotient, 0) * (1 - symbolic.equal(quotient * b, a))
-    return quotient if "floordiv" in name else a - quotient * b
+    return quotient if gives_quotient else a - quotient * b

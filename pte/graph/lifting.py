@@ -24,16 +24,17 @@ from pte.format.records import (
 )
 from pte.graph.calls import Call, Resolved, slots_in
 from pte.graph.constant import Constant
-from pte.graph.ir import Block, Graph, Node, Scalar, Unliftable, Value, mapped, operator_named
+from pte.graph.ir import Block, Graph, Node, ScalarValue, Unliftable, Value, mapped
 from pte.graph.names import inner_names, out_names
 from pte.graph.storage import State, constant_of
 from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import PERMUTE, RESHAPE, VIEW
+from pte.kernels.table import operator_named
 
 
-def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State], named: bool = False) -> Graph:
+def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State], traced: bool = False) -> Graph:
     _require_sound_places(state)
-    return _Lifter(method, instructions, state).lift(named)
+    return _Lifter(method, instructions, state).lift(traced)
 
 
 def _require_sound_places(state: Sequence[State]) -> None:
@@ -58,7 +59,7 @@ class _Lifter:
         self.variables = self._variable_slots()
         self.state_places = {entry.record.allocation for entry in state if entry.record.nbytes} - {None}
 
-    def lift(self, named: bool) -> Graph:
+    def lift(self, traced: bool) -> Graph:
         method, count = self.method, len(self.instructions)
         inputs = [self._input(slot) for slot in method.inputs]
         state = [self._define(entry.slot, self._new(entry.slot)) for entry in self.state]
@@ -73,7 +74,7 @@ class _Lifter:
             for position, instruction in enumerate(self.instructions[start:stop], start):
                 if isinstance(instruction, Call):
                     outputs = self._call(instruction)
-                    if named:
+                    if traced:
                         names.update(
                             [*zip(outputs, out_names(position, instruction)), *inner_names(position, instruction)]
                         )
@@ -106,7 +107,7 @@ class _Lifter:
         record = self.method.values[slot]
         variable = slot in self.variables and not temporary
         if not isinstance(record, TensorRecord):
-            return Scalar(variable, record)
+            return ScalarValue(variable, record)
         if record.dynamism is ShapeDynamism.DYNAMIC_UNBOUND:
             raise Unliftable("a tensor has no bound on its size")
         static = record.dynamism is ShapeDynamism.STATIC
@@ -182,14 +183,14 @@ class _Lifter:
     def _call(self, call: Call) -> list[Any]:
         operator = call.operator
         for slot in slots_in(self.method, call.mutated):
-            self._define(slot, self._variable(slot, keep_elements=not call.overwrites))
+            self._define(slot, self._variable(slot, keep_elements=not operator.overwrites))
         args = [self._read(slot, snapshot=at not in operator.writes) for at, slot in enumerate(call.inputs)]
         outputs = [self._new(slot, temporary=True) for slot in call.outs]
         if call.subgraph is not None:
             self._inline(call.subgraph, args, outputs)
         else:
             if operator.name == VIEW and not operator.custom:
-                self._require_contiguous(args[0], outputs[0])
+                self._require_contiguous(args[operator.positions["input"]], *outputs)
                 operator = operator_named(RESHAPE)
             self.block.nodes.append(Node(operator, tuple(args), tuple(outputs), (call.operator.name,), call.many))
         for slot, output in zip(call.outs, outputs):

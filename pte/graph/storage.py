@@ -104,7 +104,7 @@ def _accesses(method: MethodRecord, instruction: Resolved) -> tuple[list[int], l
         return [instruction.source], [], [instruction.target]
     if not isinstance(instruction, Call):
         return [instruction.condition] if isinstance(instruction, JumpFalseCall) else [], [], []
-    reads = list(slots_in(method, instruction.inputs[instruction.overwrites :]))
+    reads = list(slots_in(method, instruction.inputs[instruction.operator.overwrites :]))
     mutated = [*slots_in(method, instruction.mutated), *(slot for slot in instruction.outs if slot in reads)]
     alias = [] if instruction.alias is None else [instruction.alias]
     return reads, mutated, [*instruction.outs, *alias]

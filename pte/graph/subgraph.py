@@ -23,7 +23,7 @@ class Subgraph:
     outputs: dict[int, Value]
 
     def evaluate(self, *arrays: Array, see: Callable[..., None] | None = None) -> list[Array]:
-        """`see` is given each node's name, its arguments, and its results by value."""
+        """`see` is given each node's operator, its arguments, and its results by value."""
         known: dict[Any, Any] = dict(zip(self.inputs.values(), arrays))
 
         def read(arg: Any) -> Any:
@@ -39,7 +39,7 @@ class Subgraph:
             for output, dtype, result in zip(node.outputs, dtypes, results):
                 known[output] = result if dtype is None else cast(result, dtype)
             if see:
-                see(node.name, args, {output: known[output] for output in node.outputs})
+                see(node.operator, args, {output: known[output] for output in node.outputs})
             for value in node.reads():
                 if self._last_reader[value] is node:
                     known.pop(value, None)

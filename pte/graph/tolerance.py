@@ -11,6 +11,7 @@ from pte.format.records import TensorRecord
 from pte.graph.calls import Call
 from pte.graph.ir import Value
 from pte.graph.resolved import ResolvedMethod
+from pte.kernels.operator import Operator
 
 # Rounding to a narrower type turns a last-digit difference into a whole step of that type, in every layer.
 _FLOAT32, _HALF, _QUANTIZED = 1e-3, 3e-2, 0.2
@@ -20,12 +21,12 @@ def usual_tolerance(method: ResolvedMethod) -> float:
     calls = [call for call in method.instructions if isinstance(call, Call)]
     nodes = [node for call in calls if call.subgraph for node in call.subgraph.nodes]
     values: Iterable[Any] = (*method.record.values, *(output for node in nodes for output in node.outputs))
-    operators = [*(call.operator.name for call in calls), *(node.operator.name for node in nodes)]
+    operators = [*(call.operator for call in calls), *(node.operator for node in nodes)]
     return tolerance_for(operators, {value.scalar_type for value in values if isinstance(value, TensorRecord | Value)})
 
 
-def tolerance_for(operators: Iterable[str], types: Container[ScalarType]) -> float:
-    if any("::quantize" in name or "::round_to_int8" in name for name in operators):
+def tolerance_for(operators: Iterable[Operator], types: Container[ScalarType]) -> float:
+    if any(operator.quantizes for operator in operators):
         return _QUANTIZED
     return _HALF if ScalarType.FLOAT16 in types or ScalarType.BFLOAT16 in types else _FLOAT32
 

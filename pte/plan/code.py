@@ -5,8 +5,6 @@ A step is int64 words: its opcode, its number of fields and its number of additi
 the fields, as its `step.h` explains, and its `steps.h` gives the opcodes after those of the control steps.
 """
 
-import operator
-from collections.abc import Callable
 from typing import TypeAlias
 
 # A register and a constant, whose sum is a number that is known at run time.
@@ -17,18 +15,6 @@ HEADER_WORDS = 3
 
 # Opcodes.
 SCALAR, CHECK, JUMP, HOST = range(4)
-# What a scalar step computes, in the order of the engine's numbers.
-SCALAR_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "multiply": operator.mul,
-    "floor_divide": operator.floordiv,
-    "minimum": min,
-    "maximum": max,
-    "equal": lambda a, b: int(a == b),
-    "less": lambda a, b: int(a < b),
-    "compatible": lambda a, b: int(a in (1, b) or b == 1),
-    "broadcast": lambda a, b: b if a == 1 else a,
-}
 
 # Why the step loop has returned before the end.
 HOST_CALL, CHECK_FAILED, INDEX_OUT_OF_RANGE, OVERFLOW, DIVISION_BY_ZERO = range(1, 6)

@@ -110,10 +110,10 @@ class Catalog:
                 self._methods[name] = self.compile(name, observed=self.options.event_tracer is not None)
         return self._methods[name]
 
-    def compile(self, name: str, observed: bool = False, named: bool = False) -> PreparedMethod:
+    def compile(self, name: str, observed: bool = False, traced: bool = False) -> PreparedMethod:
         from pte.runtime.preparation import prepare
 
-        return prepare(self.resolved.method(name), self.backends, self._store, self.custom, observed, named)
+        return prepare(self.resolved.method(name), self.backends, self._store, self.custom, observed, traced)
 
     def forget_file(self) -> None:
         """Once the cache has the plans, the records that they were made from only take memory."""

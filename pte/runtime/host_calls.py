@@ -10,8 +10,8 @@ import numpy as np
 
 from pte.core.errors import InvalidArgument
 from pte.core.record import replace
-from pte.graph.ir import operator_named
 from pte.kernels.operator import Operator
+from pte.kernels.table import operator_named
 from pte.plan.host_calls import DeviceCall, HostCall, KernelCall, StepEnd, StepStart
 from pte.runtime.kernel_call import call_kernel
 

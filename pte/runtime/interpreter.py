@@ -18,8 +18,8 @@ from pte.graph.calls import Call
 from pte.graph.resolved import ResolvedMethod
 from pte.graph.storage import constant_of
 from pte.graph.vocabulary import VIEW
-from pte.kernels.internal import truth
 from pte.kernels.invoke import invoke
+from pte.kernels.reference.primitives import truth
 from pte.plan.interface import TensorInput
 from pte.plan.plan import Arena
 from pte.runtime.executable import Executable, Memory, PreparedMethod

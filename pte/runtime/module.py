@@ -264,7 +264,7 @@ class Module(Closable):
             def call() -> None:
                 limits.budget = budget.copy()
                 with self._catalog.lock:
-                    method = instantiate(self._catalog.compile(name, observed=True, named=True), limits, log)
+                    method = instantiate(self._catalog.compile(name, observed=True, traced=True), limits, log)
                 method.copy_state(original)
                 run_then(lambda: Caller(method).call(inputs, keywords), method.close)
 

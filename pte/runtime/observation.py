@@ -9,9 +9,9 @@ import numpy as np
 from pte.core.dtypes import Array
 from pte.core.record import record
 from pte.graph.calls import Call
-from pte.graph.cost import count_for
 from pte.graph.ir import leaves
 from pte.graph.names import inner_names, out_names
+from pte.kernels.operator import Operator
 from pte.runtime.slot import TensorSlot
 from pte.runtime.steps import Step
 
@@ -51,16 +51,15 @@ class ObservedCall:
         tensors: dict[str, Array] = {}
         counts = []
 
-        def see(name: str, arguments: Sequence[Any], results: Mapping[Any, Any]) -> None:
-            counts.append(count_for(name, arguments, list(results.values()), np.shape))
+        def see(operator: Operator, arguments: Sequence[Any], results: Mapping[Any, Any]) -> None:
+            counts.append(operator.multiply_adds(arguments, list(results.values()), np.shape))
             tensors.update((self._inner_names[v], array) for v, array in results.items() if v in self._inner_names)
 
         input_shapes = _shapes_of(args)
         start = perf_counter_ns()
         perform(see)
         end = perf_counter_ns()
-        if not self._call.operator.custom:
-            counts.append(count_for(self._call.operator.name, args, outs, lambda slot: getattr(slot, "shape", ())))
+        counts.append(self._call.operator.multiply_adds(args, outs, lambda slot: getattr(slot, "shape", ())))
         if self._observer.wants_tensors:
             tensors |= {name: out.read() for name, out in zip(self._names, outs) if isinstance(out, TensorSlot)}
         shapes = input_shapes, _shapes_of(outs)

@@ -18,7 +18,7 @@ def prepare(
     store: WeightStore,
     custom: Mapping[str, Operator],
     observed: bool = False,
-    named: bool = False,
+    traced: bool = False,
 ) -> PreparedMethod:
     """On the reference backend, or if no graph can express the method, its instructions run as they stand."""
     try:
@@ -27,7 +27,7 @@ def prepare(
         from pte.compiler import compile_method
 
         try:
-            compiled = compile_method(method, backends.options, observed, named)
+            compiled = compile_method(method, backends.options, observed, traced)
         except Unliftable as obstacle:
             return interpreted(method, store, str(obstacle))
     except Error as error:

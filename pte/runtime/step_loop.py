@@ -5,9 +5,10 @@ from __future__ import annotations
 from array import array
 
 from pte.core.call_limits import CallLimits
+from pte.kernels.symbolic import SCALAR_FUNCTIONS
 from pte.plan import code
 
-_BY_NUMBER = list(code.SCALAR_FUNCTIONS.values())
+_BY_NUMBER = list(SCALAR_FUNCTIONS.values())
 
 
 class ControlLoop:

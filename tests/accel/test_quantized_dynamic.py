@@ -147,6 +147,17 @@ def test_embedding(net, bits):
     net.check(quantized.embedding(net, bits, indices, rows, net.pick(None, 1, 3), net.pick(4, 12, 32)))
 
 
+def test_an_embedding_with_a_short_last_group_runs_whole():
+    net = Net()
+    table, scales, indices = (
+        net.constant(net.elements([7, 10], "int8")),
+        net.weight(7, 3),
+        net.input([5], "int64", (0, 7)),
+    )
+    result = quantized.call(net, "embedding_byte", table, scales, None, -128, 127, indices, dtype="float32")
+    assert [step.backend for step in net.check(result, all_native=False)] == ["reference"]
+
+
 @pytest.mark.parametrize("bits", [8, 4, 2])
 def test_an_embedding_stays_packed_and_checks_its_indices(bits):
     net, rows, width = Net(), 1000, 256

@@ -22,10 +22,9 @@ from hypothesis import strategies as st
 
 import pte
 from pte.graph.ir import leaves, mapped
-from pte.graph.vocabulary import aten
 from pte.kernels import native
 from pte.kernels.invoke import invoke
-from pte.kernels.table import operators
+from pte.kernels.table import full_name, operators
 from tests.builder import MethodBuilder, Slot, program_bytes
 
 EFFORT = float(os.environ.get("PTE_TEST_EFFORT", "1"))
@@ -218,7 +217,7 @@ class Net:
 
     def call(self, name, *args, dtype=None, outs=1, bound=None, dim_order=None):
         """The reference kernel says what the results are like, unless `dtype` or `bound` does."""
-        (name,) = aten(name)
+        name = full_name(name)
         examples = mapped(lambda arg: arg.example if isinstance(arg, Traced) else arg, args)
         slots = mapped(lambda arg: arg.slot if isinstance(arg, Traced) else arg, args)
         dynamic = bound is not None or any(isinstance(arg, Traced) and arg.dynamic for arg in leaves(args))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pte
-from pte.graph import calls, ir, rewrites
+from pte.graph import calls, rewrites
 from pte.graph.rewrites.editor import apply_rules
 from tests.builder import MethodBuilder, program_bytes
 from tests.docs.test_pages import ROOT, blocks
@@ -24,21 +24,31 @@ def chain(*operators):
     b = MethodBuilder()
     x = b.input("float32", X.shape)
     for operator in operators:
-        x = b.call(operator, x, out=None if operator.endswith("_") else b.tensor("float32", X.shape))
+        x = b.call(operator, x, out=b.tensor("float32", X.shape))
     b.output(x)
     return program_bytes(b)
 
 
-@pytest.mark.parametrize("backend", ["reference", "auto"])
-@pytest.mark.parametrize("name", ["aten::square.out", "aten::square_"])
-def test_a_program_can_call_the_operator(monkeypatch, backend, name):
-    (operator,) = example("family").operators
-    find = calls.find_operator
-    for module in (calls, ir):
-        monkeypatch.setattr(
-            module, "find_operator", lambda wanted: operator if wanted == operator.name else find(wanted)
+@pytest.mark.parametrize("backend", [name for name in ("reference", "native") if name in pte.available_backends()])
+def test_a_program_can_call_the_operator(monkeypatch, backend):
+    (operator,) = example("family").operators.values()
+    monkeypatch.setattr(calls, "find_operator", {operator.name: operator}.get)
+    b = MethodBuilder()
+    x = b.input("float32", X.shape)
+    b.output(
+        b.call(
+            operator.name,
+            np.float32([1, 2]),
+            np.float32([[1, 0, 0], [0, 2, 1]]),
+            x,
+            10,
+            2,
+            out=b.tensor("float32", [2]),
         )
-    assert pte.load(chain("aten::neg.out", name), backend=backend)(X)[0].tolist() == [9, 0.25, 4]
+    )
+    model = pte.load(program_bytes(b), backend=backend)
+    assert model(X)[0].tolist() == [4, 26]
+    assert [step.backend for step in model.explain()] == [backend]
 
 
 @pytest.mark.parametrize(("negations", "left", "result"), [(1, 1, [3, -0.5, -2]), (2, 0, [-3, 0.5, 2])])

@@ -115,7 +115,7 @@ class TestDynamicLayers:
     def test_a_view_that_cuts_tokens_keeps_their_ranges(self, plain):
         rows = plain.call("view_copy", fitted_per_token(plain, plain.input([3, 8])), [6, 4])
         result = plain.call("linear", rows, square_weight(plain), None)
-        assert rewritten(plain, result) == ["round_to_fitted_range", "view_copy", "linear"]
+        assert rewritten(plain, result) == ["round_to_int8", "view_copy", "linear"]
 
     @pytest.mark.parametrize(
         "fit",
@@ -128,20 +128,7 @@ class TestDynamicLayers:
     )
     def test_other_ranges_stay_as_they_are(self, plain, fit):
         result = plain.call("linear", fit(plain, plain.input([3, 4])), square_weight(plain), None)
-        assert not {"dynamic_linear", "round_to_fitted_range"} & set(rewritten(plain, result))
-
-
-class TestEmbeddings:
-    @pytest.mark.parametrize("bits", [8, 4, 2])
-    def test_become_plain_lookups(self, plain, bits):
-        names = rewritten(plain, quantized.embedding(plain, bits, plain.input([5], "int64", (0, 7)), 7, 2, 8))
-        assert {name for name in names if "embedding" in name} == {"embedding"}
-
-    def test_a_short_last_group_stays(self, plain):
-        table, scales = plain.constant(plain.elements([7, 10], "int8")), plain.weight(7, 3)
-        indices = plain.input([5], "int64", (0, 7))
-        result = quantized.call(plain, "embedding_byte", table, scales, None, -128, 127, indices, dtype="float32")
-        assert rewritten(plain, result) == ["embedding_byte"]
+        assert not {"dynamic_linear", "round_to_int8"} & set(rewritten(plain, result))
 
 
 class TestRmsNorm:

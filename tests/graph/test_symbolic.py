@@ -5,8 +5,8 @@ import operator
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from pte.graph import symbolic
-from pte.graph.symbolic import evaluate, lower, symbol, upper
+from pte.kernels import symbolic
+from pte.kernels.symbolic import evaluate, lower, symbol, upper
 
 # Each function, and what it means for integers.
 MEANINGS = [

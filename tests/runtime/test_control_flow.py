@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import pte
 from pte.accel.cpu.target import field_type, step_layout
 from pte.kernels import native
+from pte.kernels.symbolic import SCALAR_FUNCTIONS
 from pte.plan import code
 from pte.plan.targets import TILES, Tiles
 from tests.accel.tracing import needs_engine
@@ -108,6 +109,6 @@ def test_a_copy_is_checked_again_after_its_target_has_changed_size(backend):
 def test_python_and_the_engine_agree_on_the_control_steps_and_the_tiles(engine):
     opcodes = [step_layout(name).opcode for name in ("scalar", "check", "jump", "host")]
     assert opcodes == [code.SCALAR, code.CHECK, code.JUMP, code.HOST]
-    assert list(field_type("scalar_function").detail) == list(code.SCALAR_FUNCTIONS)
+    assert list(field_type("scalar_function").detail) == list(SCALAR_FUNCTIONS)
     for isa, numbers in native.engine().instruction_sets().items():
         assert Tiles(*numbers) in TILES[isa]

@@ -87,7 +87,7 @@ def test_names_from_the_file_stay_text(command, folder):
 @pytest.mark.parametrize("name", ["cnn", "cnn-xnnpack", "encoder", "kv-cache", "scan"])
 def test_no_two_tensors_overlap_in_the_picture(name):
     method = ResolvedProgram(ProgramFile(MmapDataLoader(read_case(name).path)), None, {}).method("forward")
-    plan = list(running_plan(*lay_out(method, choose_backends("auto", None, False).options, named=True)))
+    plan = list(running_plan(*lay_out(method, choose_backends("auto", None, False).options, traced=True)))
     assert {"input", "output", "inner"} <= {tenancy.role for tenancy in plan}
     for a, b in combinations(plan, 2):
         apart = a.offset >= b.offset + b.size or b.offset >= a.offset + a.size or a.start >= b.end or b.start >= a.end

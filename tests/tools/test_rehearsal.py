@@ -7,7 +7,8 @@ import pytest
 
 import pte
 from pte.core.dtypes import scalar_type_of
-from pte.graph.ir import Block, Graph, Node, Value, leaves, mapped, operator_named
+from pte.graph.ir import Block, Graph, Node, Value, leaves, mapped
+from pte.kernels.table import operator_named
 from pte.tools.rehearsal import rehearse
 from tests.builder import MethodBuilder, program_bytes
 from tests.cases import PROGRAMS

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pte.kernels.kinds import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
+from pte.kernels.signatures import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
 
 # Our kernels keep `out_dtype` for the type of their out.
 _OUR_NAMES = {"self": "input", "out_dtype": "output_dtype"}

@@ -1,22 +1,31 @@
 """How each operator becomes native steps. A lowering relies on what the operator's shape rule has required."""
 
-from collections.abc import Callable
-from typing import Any
+import importlib
+from functools import cache
 
-from pte.accel.cpu.lowering import (
-    control,
-    elementwise,
-    language_models,
-    lookups,
-    movement,
-    products,
-    quantized,
-    reductions,
-    windows,
-)
+from pte.graph.handlers import Handlers
+from pte.kernels.operator import Operator
+from pte.kernels.signatures import Handler
 
-LOWERINGS: dict[str, Callable[..., Any]] = {
-    name: lowering
-    for family in (control, elementwise, language_models, lookups, movement, products, quantized, reductions, windows)
-    for name, lowering in family.lowerings.items()
+# Each module here, and the families of `kernels/reference` that it has lowerings for. A model imports only its own.
+FAMILIES = {
+    "control": "primitives",
+    "elementwise": "activations arithmetic error_function logic unary",
+    "language_models": "attention language_models",
+    "lookups": "indexing scattering",
+    "movement": "creation rearranging resizing views",
+    "products": "attention products",
+    "quantized": "integer_layers quantized",
+    "reductions": "cumulative normalization reductions",
+    "windows": "convolution pooling resizing",
 }
+
+
+def find_lowering(operator: Operator) -> Handler | None:
+    return _lowerings_for(operator.family).find(operator)
+
+
+@cache
+def _lowerings_for(family: str) -> Handlers:
+    modules = (module for module, families in FAMILIES.items() if family in families.split())
+    return Handlers(*(importlib.import_module(f"{__name__}.{module}").lowerings for module in modules))

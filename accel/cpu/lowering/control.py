@@ -5,8 +5,8 @@ from pte.accel.cpu.formula import converted, typed
 from pte.accel.cpu.view import View
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.symbolic import Dim, Expr, Shape
 from pte.graph.vocabulary import COPY_INDEX
+from pte.kernels.symbolic import Dim, Expr, Shape
 
 lowerings = Handlers()
 

@@ -17,8 +17,8 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.graph.symbolic import Expr, lower, upper
-from pte.graph.vocabulary import ADD, COMPARISONS, DIVIDE, MULTIPLY, SUBTRACT
+from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY
+from pte.kernels.symbolic import Expr, lower, upper
 from pte.plan.code import INT64_MAX, INT64_MIN
 
 lowerings = Handlers()
@@ -28,11 +28,15 @@ Result: TypeAlias = View | Deferred
 FLOAT32, INT64, BOOL = ScalarType.FLOAT32, ScalarType.INT64, ScalarType.BOOL
 _FLOATS = (FLOAT32, ScalarType.FLOAT64)
 _POWERS = {1: "identity", 2: "square", 3: "cube", 0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
-_COMPARISONS = {name: function for function, names in COMPARISONS.items() for name in names}
+_COMPARISONS = {f"aten::{name}.Tensor_out": name for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_LOGICAL = {f"aten::logical_{name}.out": f"bit_{name}" for name in ("and", "or", "xor")}
+_BITWISE = {f"aten::bitwise_{name}.Tensor_out": f"bit_{name}" for name in ("and", "or", "xor")}
+_SIGN_CHANGES = {"aten::neg.out": "negate", "aten::abs.out": "abs"}
+_EXTREMES = {"aten::minimum.out": "minimum", "aten::maximum.out": "maximum"}
 
 
 @lowerings.on(*ACTIVATIONS)
-def activation(builder: Builder, input: Value, *rest: Any) -> Result:
+def activation(builder: Builder, input: Value) -> Result:
     found = activation_of(builder.node)
     if found is None:
         raise Refusal("its parameters are not plain numbers")
@@ -53,44 +57,44 @@ def elu(builder: Builder, input: Value, alpha: float, scale: float, input_scale:
     return _of_floats(builder, "elu", [input], alpha)
 
 
-@lowerings.on("pow.Tensor_Scalar_out pow.Tensor_Tensor_out pow.Scalar_out")
+@lowerings.on("pow.Tensor_Scalar_out pow.Tensor_Tensor_out")
 def power(builder: Builder, base: Operand, exponent: Operand) -> Result:
     if isinstance(exponent, int | float) and exponent in _POWERS:
         return _of_floats(builder, _POWERS[exponent], [base])
     return _of_floats(builder, "power", [base, exponent])
 
 
-@lowerings.on(*DIVIDE)
+@lowerings.on(DIVIDE)
 def divide(builder: Builder, input: Value, other: Operand) -> Result:
     return _of_floats(builder, "divide", [input, other])
 
 
-@lowerings.on(*ADD, *SUBTRACT, "rsub.Scalar_out")
+@lowerings.on("add sub rsub.Scalar_out")
 def add(builder: Builder, input: Value, other: Operand, alpha: float) -> Result:
     name = builder.node.name
     operands = [other, input] if name == "aten::rsub.Scalar_out" else [input, other]
     if builder.output.scalar_type is not FLOAT32 and not (isinstance(alpha, int) and abs(alpha) < 2**31):
         raise Refusal("alpha is not a small integer")
-    if name in ADD and alpha == 1 and _are_bytes_like_output(builder, input, other):
+    if name == ADD and alpha == 1 and _are_bytes_like_output(builder, input, other):
         limits = absorb_clamp(builder)
         return recode(builder, builder.source_of(input), builder.source_of(other), absorb_quantize(builder), *limits)
-    return _arithmetic(builder, "add" if name in ADD else "subtract", operands, alpha)
+    return _arithmetic(builder, "add" if name == ADD else "subtract", operands, alpha)
 
 
-@lowerings.on(*MULTIPLY)
+@lowerings.on(MULTIPLY)
 def multiply(builder: Builder, input: Value, other: Operand) -> Result:
     return _arithmetic(builder, "multiply", [input, other])
 
 
-@lowerings.on("neg abs")
+@lowerings.on(*_SIGN_CHANGES)
 def sign_change(builder: Builder, input: Value) -> Result:
-    return _arithmetic(builder, "abs" if "abs" in builder.node.name else "negate", [input])
+    return _arithmetic(builder, _SIGN_CHANGES[builder.node.name], [input])
 
 
-@lowerings.on("minimum maximum")
+@lowerings.on(*_EXTREMES)
 def extreme(builder: Builder, input: Value, other: Value) -> Result:
     _require_unwrapped([input, other])
-    return _arithmetic(builder, "minimum" if "minimum" in builder.node.name else "maximum", [input, other])
+    return _arithmetic(builder, _EXTREMES[builder.node.name], [input, other])
 
 
 @lowerings.on(*_COMPARISONS)
@@ -102,18 +106,21 @@ def compare(builder: Builder, input: Value, other: Operand) -> Result:
     return _apply(builder, _COMPARISONS[builder.node.name], compute, [input, other])
 
 
-@lowerings.on(*(f"bitwise_{name}.{kind}_out" for name in ("and", "or", "xor") for kind in ("Tensor", "Scalar")))
-@lowerings.on("logical_and logical_or logical_xor")
-def bitwise(builder: Builder, input: Value, other: Operand) -> Result:
-    kind, _, function = builder.node.name.removeprefix("aten::").partition(".")[0].partition("_")
-    if kind == "logical" and not all(isinstance(x, Value) and x.scalar_type is BOOL for x in (input, other)):
+@lowerings.on(*_BITWISE)
+def bitwise(builder: Builder, input: Operand, other: Operand) -> Result:
+    return _of_integers(builder, _BITWISE[builder.node.name], [input, other])
+
+
+@lowerings.on(*_LOGICAL)
+def logical(builder: Builder, input: Value, other: Value) -> Result:
+    if not input.scalar_type is other.scalar_type is BOOL:
         raise Refusal("an operand is not bool")
-    return _of_integers(builder, f"bit_{function}", [input, other])
+    return _of_integers(builder, _LOGICAL[builder.node.name], [input, other])
 
 
 @lowerings.on("logical_not bitwise_not")
 def invert(builder: Builder, input: Value) -> Result:
-    if "logical" in builder.node.name or input.scalar_type is BOOL:
+    if builder.node.name == "aten::logical_not.out" or input.scalar_type is BOOL:
         return _of_integers(builder, "logical_not", [input])
     return _of_integers(builder, "bit_xor", [input, -1])
 
@@ -124,7 +131,7 @@ def where(builder: Builder, condition: Value, input: Operand, other: Operand) ->
 
 
 @lowerings.on("masked_fill.Scalar_out")
-def masked_fill(builder: Builder, input: Value, mask: Value, value: float) -> Result:
+def masked_fill(builder: Builder, input: Value, mask: Value, value: Operand) -> Result:
     return where(builder, mask, value, input)
 
 
@@ -160,7 +167,9 @@ def _apply(
         formula = Formula(function, tuple(part(operand, False) for operand in operands), *parameters)
     result = Deferred(formula, lambda: evaluate(builder, formula, compute, output.shape, output.scalar_type))
     reader = builder.sole_reader()
-    can_wait = reader is not None and reader.name in lowerings and not any(arg.variable for arg in builder.node.reads())
+    can_wait = (
+        reader is not None and lowerings.find(reader.operator) and not any(arg.variable for arg in builder.node.reads())
+    )
     return result if can_wait and compute is output.scalar_type is FLOAT32 else result.make()
 
 

@@ -9,7 +9,7 @@ from pte.accel.cpu.view import View
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.graph.symbolic import Dim, maximum, minimum
+from pte.kernels.symbolic import Dim, maximum, minimum
 
 lowerings = Handlers()
 
@@ -73,8 +73,12 @@ def attention_with_update(
     keys: Value,
     values: Value,
     start: Dim,
-    *rest: Any,
+    *,
+    attn_mask: Value | None,
+    drpout_p: float,
+    is_causal: bool,
+    scale: float | None,
 ) -> View:
     update_cache(builder, new_keys, keys, start)
     update_cache(builder, new_values, values, start)
-    return attention(builder, query, keys, values, start, *rest[1:])
+    return attention(builder, query, keys, values, start, attn_mask, drpout_p, is_causal, scale)

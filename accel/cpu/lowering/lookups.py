@@ -1,7 +1,6 @@
 """Operators that pick elements by indices in a tensor. The engine checks each index."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from pte.accel.cpu.builder import Builder, require_walkable
 from pte.accel.cpu.formula import converted, typed
@@ -11,15 +10,17 @@ from pte.core.record import replace
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.shapes.rearranging import INDEX_TYPES, indexed_shape, kept_axes
-from pte.graph.symbolic import Shape
+from pte.kernels.checks import Checks
+from pte.kernels.reference.indexing import indexed_shape, kept_axes
+from pte.kernels.shapes import INDEX_TYPES
+from pte.kernels.symbolic import Shape
 from pte.plan.plan import Failure
 
 lowerings = Handlers()
 
 
 @lowerings.on("embedding")
-def embedding(builder: Builder, weight: Value, indices: Value, *rest: Any) -> View:
+def embedding(builder: Builder, weight: Value, indices: Value) -> View:
     return _picked(builder, weight, [builder.view(indices)], wraps=False)
 
 
@@ -48,9 +49,10 @@ def index_put(builder: Builder, input: Value, indices: list[Value | None], value
         raise Refusal("it accumulates, or reads what it writes")
     if any(tensor and tensor.scalar_type not in INDEX_TYPES for tensor in indices):
         raise Refusal("an index is a mask")
-    if values.rank > len(indexed_shape(input, indices)):
+    places = indexed_shape(Checks(), input, indices)
+    if values.rank > len(places):
         raise Refusal("its values have more dimensions than their places")
-    source = converted(builder, builder.view(values), input.scalar_type).expanded(indexed_shape(input, indices))
+    source = converted(builder, builder.view(values), input.scalar_type).expanded(places)
     views = [tensor and builder.view(tensor) for tensor in indices]
     _index(builder, source, builder.view(input), views, wraps=True, scatter=True)
 
@@ -86,7 +88,7 @@ def _emit(
     out, input = (indexed, picked) if scatter else (picked, indexed)
     builder.emit(
         "gather",
-        failure=Failure(f"{builder.node.name}: index {{}} is out of range for a dimension of size {{}}"),
+        failure=Failure(f"{builder.node.operator.name}: index {{}} is out of range for a dimension of size {{}}"),
         out=out,
         input=input,
         itemsize=source.scalar_type.itemsize,

@@ -13,15 +13,15 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.shapes.rearranging import from_start, joined, paddings, slice_range
-from pte.graph.symbolic import Dim, maximum, product
-from pte.graph.vocabulary import COPIES, EDGE_PADS, MIRROR_PADS, RESHAPES
+from pte.kernels.reference.rearranging import joined, paddings
+from pte.kernels.reference.views import from_start, slice_range
+from pte.kernels.symbolic import Dim, Expr, maximum, product
 
 lowerings = Handlers()
 
 
-@lowerings.on(*COPIES)
-def copy(builder: Builder, input: Value, *rest: Any) -> View:
+@lowerings.on(trait="copies")
+def copy(builder: Builder, input: Value) -> View:
     return _typed(builder, input)
 
 
@@ -30,8 +30,8 @@ def copy_in_place(builder: Builder, input: Value, source: Value, non_blocking: b
     builder.copy(builder.view(input), converted(builder, builder.view(source), input.scalar_type).expanded(input.shape))
 
 
-@lowerings.on(*RESHAPES)
-def reshape(builder: Builder, input: Value, *rest: Any) -> View:
+@lowerings.on(trait="reshapes")
+def reshape(builder: Builder, input: Value) -> View:
     return builder.reshaped(_typed(builder, input), builder.output.shape)
 
 
@@ -41,7 +41,7 @@ def permute(builder: Builder, input: Value, dims: list[int]) -> View:
 
 
 @lowerings.on("expand_copy")
-def expand(builder: Builder, input: Value, *rest: Any) -> View:
+def expand(builder: Builder, input: Value) -> View:
     return _typed(builder, input).expanded(builder.output.shape)
 
 
@@ -91,7 +91,7 @@ def pad(builder: Builder, input: Value, pad: list[Dim], value: float) -> View:
     return padded(builder, view, amounts, value, None if view.repeats else view.order)
 
 
-@lowerings.on(*EDGE_PADS, *MIRROR_PADS)
+@lowerings.on("replication_pad1d reflection_pad1d")
 def pad_from_inside(builder: Builder, input: Value, pad: list[int]) -> View:
     """An axis at a time, each border from what is already there, which takes in the corners."""
     view, amounts = _typed(builder, input), paddings(pad, input.rank)
@@ -108,7 +108,7 @@ def pad_from_inside(builder: Builder, input: Value, pad: list[int]) -> View:
         part, end = padded_up_to(axis), before + size
         for start, amount, edge, mirrored in ((0, before, before, before + 1), (end, after, end - 1, end - 1 - after)):
             source = part.narrowed(axis, edge, amount, 0)
-            if builder.node.name in MIRROR_PADS:
+            if builder.node.name == "aten::reflection_pad1d.out":
                 source = part.narrowed(axis, mirrored, amount).reversed(axis)
             if amount != 0:
                 builder.copy(part.narrowed(axis, start, amount), source)
@@ -149,10 +149,15 @@ def slice_scatter(
     return out
 
 
-@lowerings.on("full scalar_tensor")
-def full(builder: Builder, *args: Any) -> View:
+@lowerings.on("full full_like")
+def full(builder: Builder, like: Any, number: float | Expr) -> View:
+    return scalar_tensor(builder, number)
+
+
+@lowerings.on("scalar_tensor")
+def scalar_tensor(builder: Builder, number: float | Expr) -> View:
     output = builder.output
-    return operand_view(builder, args[-1], output.scalar_type, exact=True).expanded(output.shape)
+    return operand_view(builder, number, output.scalar_type, exact=True).expanded(output.shape)
 
 
 @lowerings.on("arange.start_out")

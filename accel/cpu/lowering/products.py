@@ -12,7 +12,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.graph.symbolic import Dim, product
+from pte.kernels.symbolic import Dim, product
 
 lowerings = Handlers()
 
@@ -39,7 +39,7 @@ def matmul(builder: Builder, left: Value, right: Value) -> View:
     return _product(builder, builder.view(left), builder.view(right))
 
 
-@lowerings.on("pte::matmul")
+@lowerings.on("matmul")
 def broadcast_matmul(builder: Builder, left: Value, right: Value) -> View:
     require_float32(left, right, builder.output)
     batch = builder.output.shape[:-2]
@@ -49,9 +49,9 @@ def broadcast_matmul(builder: Builder, left: Value, right: Value) -> View:
 @lowerings.on("addmm")
 def addmm(builder: Builder, bias: Value, left: Value, right: Value, beta: float, alpha: float) -> View:
     require_float32(bias)
-    result = matmul(builder, left, right)
     if alpha != 1:
         raise Refusal("its product is scaled")
+    result = matmul(builder, left, right)
     return _plus(builder, result, bias if beta else None, beta)
 
 

@@ -21,9 +21,9 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, constant_of, require_float32
-from pte.graph.symbolic import product, upper
-from pte.graph.vocabulary import DEQUANTIZE, QUANTIZE, ROUNDINGS
-from pte.kernels.integer_operators import dequantize_weight
+from pte.graph.vocabulary import DEQUANTIZE, QUANTIZE
+from pte.kernels.reference.integer_layers import dequantize_weight
+from pte.kernels.symbolic import product, upper
 
 lowerings = Handlers()
 
@@ -41,14 +41,14 @@ def quantize(builder: Builder, input: Value, scale: float, zero: int, low: int, 
 
 
 @lowerings.on(DEQUANTIZE)
-def dequantize(builder: Builder, input: Value, scale: float, zero: int, *rest: Any) -> Deferred | View:
+def dequantize(builder: Builder, input: Value, scale: float, zero: int) -> Deferred | View:
     require_float32(builder.output)
     floats = dequantized(builder, coded_bytes(builder, input, scale, zero))
     return floats.make() if input.variable else floats
 
 
-@lowerings.on(*ROUNDINGS)
-def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int) -> View:
+@lowerings.on("pte::round_to_int8")
+def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int, is_portable: bool) -> View:
     require_float32(input, builder.output)
     view, first = builder.view(input), input.rank - nonbatch_dims
     order = [*range(first), *(axis for axis in view.order if axis >= first)]
@@ -62,7 +62,7 @@ def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int) -> Vie
         length=length,
         out_bytes=length * 4,
         format="float32",
-        is_portable=ROUNDINGS[builder.node.name],
+        is_portable=is_portable,
     )
     return out
 

@@ -8,11 +8,11 @@ from pte.accel.cpu.formula import Formula, converted, evaluate, typed
 from pte.accel.cpu.product import channels_last
 from pte.accel.cpu.view import View
 from pte.core.scalar_type import ScalarType
-from pte.graph.checks import axes_of
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.graph.symbolic import Dim, product
+from pte.kernels.checks import Checks
+from pte.kernels.symbolic import Dim, product
 
 lowerings = Handlers()
 
@@ -25,16 +25,16 @@ _REDUCTIONS = {
 
 
 @lowerings.on(*_REDUCTIONS)
-def reduce(builder: Builder, input: Value, dims: list[int] | None, *rest: Any) -> View:
+def reduce(builder: Builder, input: Value, dims: list[int] | None) -> View:
     require_float32(input, builder.output)
-    return _reduced(builder, _REDUCTIONS[builder.node.name], builder.view(input), axes_of(dims, input.rank))
+    return _reduced(builder, _REDUCTIONS[builder.node.name], builder.view(input), Checks.axes(dims, input.rank))
 
 
 @lowerings.on("any")
-def any_along(builder: Builder, input: Value, dim: int, keepdim: bool) -> View:
+def any_over(builder: Builder, input: Value, dim: int | list[int] | None) -> View:
     if not input.scalar_type is builder.output.scalar_type is ScalarType.BOOL:
         raise Refusal("its input is not bool")
-    return _reduced(builder, "any", builder.view(input), [dim % input.rank])
+    return _reduced(builder, "any", builder.view(input), Checks.axes(dim, input.rank))
 
 
 @lowerings.on("_softmax _log_softmax")
@@ -49,7 +49,7 @@ def softmax(builder: Builder, input: Value, dim: int, half_to_float: bool) -> Vi
         input=builder.dense(view, order),
         rows=product(input.shape[other] for other in order[:-1]),
         length=input.shape[axis],
-        logarithm="log" in builder.node.name,
+        logarithm=builder.node.name == "aten::_log_softmax.out",
     )
     return out
 
@@ -63,11 +63,15 @@ def layer_norm(
     return _normalized(builder, builder.dense(builder.view(input)), input.rank - len(normalized), eps, scale, shift)
 
 
-@lowerings.on("pte::rms_norm")
-def rms_norm(builder: Builder, input: Value, weight: Value | None, eps: float) -> list[View | None]:
+@lowerings.on("aten::rms_norm")
+def rms_norm(
+    builder: Builder, input: Value, normalized: list[Dim], weight: Value | None, eps: float
+) -> list[View | None]:
     require_float32(input, weight, builder.output)
     scale = weight and builder.dense(builder.view(weight))
-    return _normalized(builder, builder.dense(builder.view(input)), input.rank - 1, eps, scale, centered=False)
+    return _normalized(
+        builder, builder.dense(builder.view(input)), input.rank - len(normalized), eps, scale, centered=False
+    )
 
 
 @lowerings.on("native_group_norm")

@@ -14,9 +14,9 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, constant_of, require_float32
-from pte.graph.shapes.windows import Window, even_windows, windows_of
-from pte.graph.symbolic import upper
 from pte.graph.vocabulary import CONVOLUTION
+from pte.kernels.reference.windows import Window, even_windows, windows_of
+from pte.kernels.symbolic import upper
 
 lowerings = Handlers()
 
@@ -75,7 +75,7 @@ def convolution(
     is_pointwise = groups == pixels_per_tap == 1 and all(window == Window(1) for window in geometry.windows)
     can_wait = is_pointwise and out.buffer.size > _CACHE_BYTES and not (epilogue.residual or input.variable)
     reader = builder.sole_reader()
-    feeds_depthwise = reader is not None and reader.name == CONVOLUTION and reader.args[-1] == filters.shape[0]
+    feeds_depthwise = reader is not None and reader.name == CONVOLUTION and reader.arg("groups") == filters.shape[0]
     return result if can_wait and feeds_depthwise else result.make()
 
 
@@ -120,10 +120,9 @@ def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
 
 
 @lowerings.on("upsample_nearest2d.vec_out upsample_bilinear2d.vec_out")
-def resize(builder: Builder, input: Value, size: Any, *options: Any) -> View:
+def resize(builder: Builder, input: Value, *, align_corners: bool = False, scale_factors: list[float] | None) -> View:
     require_float32(input, builder.output)
-    *align_corners, scales = options
-    scale_y, scale_x = map(float, scales or (0, 0))
+    scale_y, scale_x = map(float, scale_factors or (0, 0))
     out = builder.allocate(builder.output.shape, order=channels_last(4))
     builder.emit(
         "resize",
@@ -137,8 +136,8 @@ def resize(builder: Builder, input: Value, size: Any, *options: Any) -> View:
         out_width=out.shape[3],
         scale_y=scale_y,
         scale_x=scale_x,
-        bilinear=bool(align_corners),
-        align_corners=any(align_corners),
+        bilinear=builder.node.name == "aten::upsample_bilinear2d.vec_out",
+        align_corners=align_corners,
     )
     return out
 

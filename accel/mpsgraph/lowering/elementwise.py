@@ -1,22 +1,20 @@
 """Arithmetic, activations, comparisons, selection and casts."""
 
-import math
-from typing import Any
-
 import numpy as np
 
-from pte.accel.mpsgraph.builder import Builder, Operand, data_type, refuse_unless
+from pte.accel.mpsgraph.builder import GraphBuilder, Operand, data_type, refuse_unless
 from pte.accel.mpsgraph.enums import FLOATS, DataType, dtype_of
 from pte.accel.mpsgraph.tensors import Tensor
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.vocabulary import ADD, COMPARISONS, COPIES, DIVIDE, MULTIPLY, SUBTRACT, aten
+from pte.graph.vocabulary import ADD
+from pte.kernels.table import full_name
 
 lowerings = Handlers()
 
 
 def _by_operator(methods: dict[str, str]) -> dict[str, str]:
-    return {name: method for names, method in methods.items() for name in aten(names)}
+    return {full_name(name): method for name, method in methods.items()}
 
 
 # The graph's methods that are applied in turn.
@@ -33,21 +31,24 @@ _POWERS = {
     -1: "reciprocal",
     -2: "square reciprocal",
 }
-_BINARY = dict.fromkeys(MULTIPLY, "multiplication") | dict.fromkeys(DIVIDE, "division")
-_BINARY |= _by_operator({"minimum": "minimum_with_nan", "maximum": "maximum_with_nan"})
+_BINARY = _by_operator(
+    {"mul": "multiplication", "div": "division", "minimum": "minimum_with_nan", "maximum": "maximum_with_nan"}
+)
 _ORDERS = {"eq": "equal", "ne": "not_equal", "lt": "less_than", "gt": "greater_than"}
 _ORDERS |= {"le": "less_than_or_equal", "ge": "greater_than_or_equal"}
-_COMPARISONS = {name: _ORDERS[order] for order, names in COMPARISONS.items() for name in names}
-_LOGIC = _by_operator({f"logical_{name} bitwise_{name}.Tensor_out": f"logical_{name}" for name in ("and", "or", "xor")})
+_COMPARISONS = _by_operator({f"{order}.Tensor_out": method for order, method in _ORDERS.items()})
+_LOGICAL = _by_operator({f"logical_{name}": f"logical_{name}" for name in ("and", "or", "xor", "not")})
+_BITWISE = _by_operator({f"bitwise_{name}.Tensor_out": f"logical_{name}" for name in ("and", "or", "xor")})
+_BITWISE |= _by_operator({"bitwise_not": "logical_not"})
 
 
 @lowerings.on(*_UNARY)
-def unary(builder: Builder, input: Value) -> Tensor:
+def unary(builder: GraphBuilder, input: Value) -> Tensor:
     return _chained(builder, _UNARY[builder.node.name], builder.floats(input))
 
 
 @lowerings.on("pow.Tensor_Scalar_out")
-def power(builder: Builder, input: Value, exponent: float) -> Tensor:
+def power(builder: GraphBuilder, input: Value, exponent: float) -> Tensor:
     """Metal's own power is not defined for a negative base."""
     base = builder.floats(input)
     if exponent == 3:
@@ -57,36 +58,41 @@ def power(builder: Builder, input: Value, exponent: float) -> Tensor:
 
 
 @lowerings.on(*_BINARY)
-def binary(builder: Builder, input: Value, other: Operand) -> Tensor:
+def binary(builder: GraphBuilder, input: Value, other: Operand) -> Tensor:
     return _apply(builder, _BINARY[builder.node.name], builder.floats(input), builder.floats(other))
 
 
-@lowerings.on(*ADD, *SUBTRACT, "rsub.Scalar_out")
-def add(builder: Builder, input: Value, other: Operand, alpha: float) -> Tensor:
+@lowerings.on("add sub rsub.Scalar_out")
+def add(builder: GraphBuilder, input: Value, other: Operand, alpha: float) -> Tensor:
     name = builder.node.name
     first, second = map(builder.floats, (other, input) if name == "aten::rsub.Scalar_out" else (input, other))
-    return _apply(builder, "addition" if name in ADD else "subtraction", first, builder.scaled(second, alpha))
+    return _apply(builder, "addition" if name == ADD else "subtraction", first, builder.scaled(second, alpha))
 
 
 @lowerings.on("relu")
-def relu(builder: Builder, input: Value) -> Tensor:
+def relu(builder: GraphBuilder, input: Value) -> Tensor:
     return clamp(builder, input, 0, None)
 
 
-@lowerings.on("clamp clamp.Tensor_out hardtanh")
-def clamp(builder: Builder, input: Value, low: Operand | None, high: Operand | None) -> Tensor:
+@lowerings.on("clamp hardtanh")
+def clamp(builder: GraphBuilder, input: Value, low: Operand | None, high: Operand | None) -> Tensor:
     refuse_unless(low is not None or high is not None, "it has no limit")
-    return _clamped(builder, builder.floats(input), low, high)
+    tensor = builder.floats(input)
+    # The framework's own ReLU and clamp do not promise to keep a NaN.
+    for limit, apply in ((low, builder.graph.maximum_with_nan), (high, builder.graph.minimum_with_nan)):
+        if limit is not None:
+            tensor = apply(tensor, builder.floats(limit))
+    return tensor
 
 
 @lowerings.on("leaky_relu")
-def leaky_relu(builder: Builder, input: Value, slope: float) -> Tensor:
+def leaky_relu(builder: GraphBuilder, input: Value, slope: float) -> Tensor:
     x = builder.floats(input)
     return builder.graph.select(builder.graph.greater_than(x, builder.floats(0)), x, builder.scaled(x, slope))
 
 
 @lowerings.on("elu")
-def elu(builder: Builder, input: Value, alpha: float, scale: float, input_scale: float) -> Tensor:
+def elu(builder: GraphBuilder, input: Value, alpha: float, scale: float, input_scale: float) -> Tensor:
     graph, x = builder.graph, builder.floats(input)
     below = graph.subtraction(graph.exponent(builder.scaled(x, input_scale)), builder.floats(1))
     return builder.scaled(
@@ -94,68 +100,42 @@ def elu(builder: Builder, input: Value, alpha: float, scale: float, input_scale:
     )
 
 
-@lowerings.on("gelu")
-def gelu(builder: Builder, input: Value, approximate: str) -> Tensor:
-    refuse_unless(approximate in ("none", "tanh"), "it has no such approximation")
-    graph, x = builder.graph, builder.floats(input)
-    if approximate == "tanh":
-        cubic = graph.addition(x, builder.scaled(graph.multiplication(graph.square(x), x), 0.044715))
-        step = graph.tanh(builder.scaled(cubic, math.sqrt(2 / math.pi)))
-    else:
-        step = graph.erf(builder.scaled(x, math.sqrt(0.5)))
-    return graph.multiplication(builder.scaled(x, 0.5), graph.addition(step, builder.floats(1)))
-
-
-@lowerings.on("pte::silu")
-def silu(builder: Builder, input: Value) -> Tensor:
-    x = builder.floats(input)
-    return builder.graph.multiplication(x, builder.graph.sigmoid(x))
-
-
-@lowerings.on("pte::hardswish")
-def hardswish(builder: Builder, input: Value) -> Tensor:
-    graph, x = builder.graph, builder.floats(input)
-    gate = _clamped(builder, graph.addition(x, builder.floats(3)), 0, 6)
-    return graph.division(graph.multiplication(x, gate), builder.floats(6))
-
-
 @lowerings.on(*_COMPARISONS)
-def compare(builder: Builder, input: Value, other: Operand) -> Tensor:
+def compare(builder: GraphBuilder, input: Value, other: Operand) -> Tensor:
     kind = data_type(input)
     refuse_unless(kind is not DataType.BOOL, "it does not compare booleans")
     return _apply(builder, _COMPARISONS[builder.node.name], builder.tensor(input), exactly(builder, other, kind))
 
 
-@lowerings.on(*_LOGIC)
-def logic(builder: Builder, input: Value, other: Value) -> Tensor:
-    return _apply(builder, _LOGIC[builder.node.name], _truth(builder, input), _truth(builder, other))
-
-
-@lowerings.on("logical_not bitwise_not")
-def invert(builder: Builder, input: Value) -> Tensor:
-    return builder.graph.logical_not(_truth(builder, input))
+@lowerings.on(*_LOGICAL, *_BITWISE)
+def logic(builder: GraphBuilder, input: Value, other: Value | None = None) -> Tensor:
+    name, operands = builder.node.name, [input, other] if other else [input]
+    are_bools = all(data_type(value) is DataType.BOOL for value in operands)
+    refuse_unless(name in _LOGICAL or are_bools, "it does not compute on the bits of integers")
+    truths = (builder.cast(builder.tensor(value), DataType.BOOL) for value in operands)
+    return _apply(builder, (_LOGICAL | _BITWISE)[name], *truths)
 
 
 @lowerings.on("where.self_out")
-def where(builder: Builder, condition: Value, input: Operand, other: Operand) -> Tensor:
+def where(builder: GraphBuilder, condition: Value, input: Operand, other: Operand) -> Tensor:
     kind = data_type(builder.output)
     return builder.graph.select(builder.tensor(condition), exactly(builder, input, kind), exactly(builder, other, kind))
 
 
 @lowerings.on("masked_fill.Scalar_out")
-def masked_fill(builder: Builder, input: Value, mask: Value, value: float) -> Tensor:
+def masked_fill(builder: GraphBuilder, input: Value, mask: Value, value: float) -> Tensor:
     return where(builder, mask, value, input)
 
 
-@lowerings.on(*COPIES)
-def copy(builder: Builder, input: Value, *rest: Any) -> Tensor:
+@lowerings.on(trait="copies")
+def copy(builder: GraphBuilder, input: Value) -> Tensor:
     source, target = data_type(input), data_type(builder.output)
     is_defined = target in (*FLOATS, DataType.BOOL) or np.can_cast(dtype_of(source), dtype_of(target))
     refuse_unless(is_defined, "what is out of the new type's range would not wrap")
     return builder.tensor(input)
 
 
-def exactly(builder: Builder, operand: Operand, kind: DataType) -> Tensor:
+def exactly(builder: GraphBuilder, operand: Operand, kind: DataType) -> Tensor:
     """An operand that needs no promotion: a tensor of this type, or a number that the type holds."""
     if isinstance(operand, Value):
         refuse_unless(data_type(operand) is kind, "its operands differ in type")
@@ -167,26 +147,12 @@ def exactly(builder: Builder, operand: Operand, kind: DataType) -> Tensor:
     return builder.constant(number)
 
 
-def _truth(builder: Builder, value: Value) -> Tensor:
-    is_logical = "logical" in builder.node.name or data_type(value) is DataType.BOOL
-    refuse_unless(is_logical, "it does not compute on the bits of integers")
-    return builder.cast(builder.tensor(value), DataType.BOOL)
-
-
-def _clamped(builder: Builder, tensor: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
-    """The framework's own ReLU and clamp do not promise to keep a NaN."""
-    for limit, apply in ((low, builder.graph.maximum_with_nan), (high, builder.graph.minimum_with_nan)):
-        if limit is not None:
-            tensor = apply(tensor, builder.floats(limit))
-    return tensor
-
-
-def _apply(builder: Builder, method: str, *operands: Tensor) -> Tensor:
+def _apply(builder: GraphBuilder, method: str, *operands: Tensor) -> Tensor:
     result: Tensor = getattr(builder.graph, method)(*operands)
     return result
 
 
-def _chained(builder: Builder, methods: str, tensor: Tensor) -> Tensor:
+def _chained(builder: GraphBuilder, methods: str, tensor: Tensor) -> Tensor:
     for method in methods.split():
         tensor = _apply(builder, method, tensor)
     return tensor

@@ -3,14 +3,13 @@
 from itertools import accumulate
 from typing import Any
 
-from pte.accel.mpsgraph.builder import Builder, data_type, held_shape, refuse_unless, shape_of
+from pte.accel.mpsgraph.builder import GraphBuilder, data_type, held_shape, refuse_unless, shape_of
 from pte.accel.mpsgraph.enums import PaddingMode
 from pte.accel.mpsgraph.lowering.elementwise import exactly
 from pte.accel.mpsgraph.tensors import Tensor
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.shapes.rearranging import paddings
-from pte.graph.vocabulary import EDGE_PADS, MIRROR_PADS, RESHAPES
+from pte.kernels.reference.rearranging import paddings
 
 lowerings = Handlers()
 
@@ -18,83 +17,76 @@ lowerings = Handlers()
 _MAX_PADDED_RANK = 4
 
 
-@lowerings.on(*RESHAPES)
-def reshape(builder: Builder, input: Value, *rest: Any) -> Tensor:
+@lowerings.on(trait="reshapes")
+def reshape(builder: GraphBuilder, input: Value) -> Tensor:
     return builder.tensor(input)
 
 
 @lowerings.on("permute_copy")
-def permute(builder: Builder, input: Value, dims: list[int]) -> Tensor:
+def permute(builder: GraphBuilder, input: Value, dims: list[int]) -> Tensor:
     return builder.graph.transpose(builder.tensor(input), [dim % input.rank for dim in dims] or [0])
 
 
 @lowerings.on("expand_copy")
-def expand(builder: Builder, input: Value, *rest: Any) -> Tensor:
+def expand(builder: GraphBuilder, input: Value) -> Tensor:
     return builder.graph.broadcast(builder.tensor(input), held_shape(builder.output))
 
 
 @lowerings.on("slice_copy.Tensor_out")
-def slice_along(builder: Builder, input: Value, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
+def slice_along(builder: GraphBuilder, input: Value, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
     ranges = [range(size) for size in input.bound]
     ranges[dim] = ranges[dim][start:end:step]
     return _sliced(builder, builder.tensor(input), ranges)
 
 
 @lowerings.on("select_copy.int_out")
-def select(builder: Builder, input: Value, dim: int, index: int) -> Tensor:
+def select(builder: GraphBuilder, input: Value, dim: int, index: int) -> Tensor:
     return builder.graph.slice(builder.tensor(input), dim % input.rank, index % input.bound[dim], 1)
 
 
 @lowerings.on("split_with_sizes_copy")
-def split(builder: Builder, input: Value, sizes: list[int], dim: int) -> list[Tensor]:
+def split(builder: GraphBuilder, input: Value, sizes: list[int], dim: int) -> list[Tensor]:
     starts = accumulate(sizes, initial=0)
     return [builder.graph.slice(builder.tensor(input), dim % input.rank, *part) for part in zip(starts, sizes)]
 
 
 @lowerings.on("cat")
-def concatenate(builder: Builder, tensors: list[Value], dim: int) -> Tensor:
+def concatenate(builder: GraphBuilder, tensors: list[Value], dim: int) -> Tensor:
     parts = [exactly(builder, value, data_type(builder.output)) for value in tensors]
     return builder.graph.concatenate(parts, dim % builder.output.rank)
 
 
 @lowerings.on("flip")
-def flip(builder: Builder, input: Value, dims: list[int]) -> Tensor:
+def flip(builder: GraphBuilder, input: Value, dims: list[int]) -> Tensor:
     tensor = builder.tensor(input)
     return builder.graph.reverse(tensor, [dim % input.rank for dim in dims]) if dims else tensor
 
 
 @lowerings.on("repeat")
-def repeat(builder: Builder, input: Value, repeats: list[int]) -> Tensor:
+def repeat(builder: GraphBuilder, input: Value, repeats: list[int]) -> Tensor:
     counts = repeats or [1]
     shape = (*[1] * (len(counts) - input.rank), *input.bound)
     return builder.graph.tile(builder.reshaped(builder.tensor(input), shape), counts)
 
 
 @lowerings.on("pixel_shuffle")
-def pixel_shuffle(builder: Builder, input: Value, factor: int) -> Tensor:
+def pixel_shuffle(builder: GraphBuilder, input: Value, factor: int) -> Tensor:
     planes = builder.graph.reshape(builder.tensor(input), (-1, factor, factor, *input.bound[-2:]))
     return builder.graph.transpose(planes, (0, 3, 1, 4, 2))
 
 
 @lowerings.on("constant_pad_nd")
-def pad_with_constant(builder: Builder, input: Value, pad: list[int], value: float) -> Tensor:
+def pad_with_constant(builder: GraphBuilder, input: Value, pad: list[int], value: float) -> Tensor:
     return _padded(builder, input, pad, PaddingMode.CONSTANT, value)
 
 
-@lowerings.on(*EDGE_PADS, *MIRROR_PADS)
-def pad_with_elements(builder: Builder, input: Value, pad: list[int]) -> Tensor:
-    mode = PaddingMode.CLAMP_TO_EDGE if builder.node.name in EDGE_PADS else PaddingMode.REFLECT
+@lowerings.on("replication_pad1d reflection_pad1d")
+def pad_with_elements(builder: GraphBuilder, input: Value, pad: list[int]) -> Tensor:
+    mode = PaddingMode.CLAMP_TO_EDGE if builder.node.name == "aten::replication_pad1d.out" else PaddingMode.REFLECT
     return _padded(builder, input, pad, mode, 0)
 
 
-@lowerings.on("pte::rotary")
-def rotary(builder: Builder, input: Value, cos: Value, sin: Value) -> Tensor:
-    graph, x, last, half = builder.graph, builder.floats(input), input.rank - 1, input.bound[-1] // 2
-    turned = graph.concatenate([graph.negative(graph.slice(x, last, half, half)), graph.slice(x, last, 0, half)], last)
-    return graph.addition(builder.affine(x, cos, None), builder.affine(turned, sin, None))
-
-
-def _padded(builder: Builder, input: Value, pad: list[int], mode: PaddingMode, value: float) -> Tensor:
+def _padded(builder: GraphBuilder, input: Value, pad: list[int], mode: PaddingMode, value: float) -> Tensor:
     """A negative amount crops."""
     refuse_unless(0 < input.rank <= _MAX_PADDED_RANK, f"it pads only tensors of 1 to {_MAX_PADDED_RANK} axes")
     amounts: Any = paddings(pad, input.rank)
@@ -104,7 +96,7 @@ def _padded(builder: Builder, input: Value, pad: list[int], mode: PaddingMode, v
     return _sliced(builder, padded, kept)
 
 
-def _sliced(builder: Builder, tensor: Tensor, ranges: list[range]) -> Tensor:
+def _sliced(builder: GraphBuilder, tensor: Tensor, ranges: list[range]) -> Tensor:
     if tuple(map(len, ranges)) == tensor.shape:
         return tensor
     # A step may be any integer where it is never taken.

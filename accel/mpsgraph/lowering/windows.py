@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from pte.accel.mpsgraph import descriptors
-from pte.accel.mpsgraph.builder import Builder, refuse_unless
+from pte.accel.mpsgraph.builder import GraphBuilder, refuse_unless
 from pte.accel.mpsgraph.enums import Layout, ResizeMode
 from pte.accel.mpsgraph.tensors import Tensor
 from pte.accel.mpsgraph.window_rules import AXES
 from pte.core.dtypes import Array
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.shapes.windows import Window, even_windows, windows_of
+from pte.kernels.reference.windows import Window, even_windows, windows_of
 
 lowerings = Handlers()
 
@@ -26,7 +26,7 @@ _BROKEN_KERNEL = 256
 
 @lowerings.on("convolution")
 def convolution(
-    builder: Builder,
+    builder: GraphBuilder,
     input: Value,
     weight: Value,
     bias: Value | None,
@@ -40,19 +40,19 @@ def convolution(
     graph, output = builder.graph, builder.output
     refuse_unless(input.rank <= 5 - is_transposed, "it has too many spatial dimensions")
     refuse_unless(max(*input.bound, *output.bound) <= _MAX_CONVOLVED_SIZE, f"a size is above {_MAX_CONVOLVED_SIZE:,}")
-    windows = windows_of(input.rank - 2, weight.shape[2:], stride, padding, dilation)
+    windows = windows_of(input.rank - 2, weight.bound[2:], stride, padding, dilation)
     image, filters = (builder.reshaped(builder.floats(value), _with_rows(value)) for value in (input, weight))
     options = _sliding([Window(1), *windows] if input.rank == 3 else windows)
     if input.rank == 5:
         layouts: Any = {"data_layout": Layout.NCDHW, "weights_layout": Layout.OIDHW}
         volume = builder.keep(descriptors.Convolution3DDescriptor(groups=groups, **options | layouts))
-        return builder.affine(graph.convolution3d(image, filters, volume), None, bias, 3)
+        return builder.shifted(graph.convolution3d(image, filters, volume), bias, 3)
     if groups > 1 and weight.bound[:2] == (groups, 1) and not is_transposed:
         planes = builder.keep(descriptors.DepthwiseConvolution2DDescriptor(weights_layout=Layout.OIHW, **options))
         result = graph.depthwise_convolution2d(
             image, graph.reshape(filters, (1, groups, *_with_rows(weight)[2:])), planes
         )
-        return builder.affine(result, None, bias, 2)
+        return builder.shifted(result, bias, 2)
     descriptor = builder.keep(descriptors.Convolution2DDescriptor(groups=groups, weights_layout=Layout.OIHW, **options))
     if is_transposed:
         # This too is reported to give wrong results.
@@ -60,15 +60,13 @@ def convolution(
         refuse_unless(
             not (grows and 1 < groups == input.shape[1]), "it is depthwise, and its output padding exceeds its padding"
         )
-        return builder.affine(
-            graph.convolution_transpose2d(image, filters, _with_rows(output), descriptor), None, bias, 2
-        )
-    return builder.affine(graph.convolution2d(image, filters, descriptor), None, bias, 2)
+        return builder.shifted(graph.convolution_transpose2d(image, filters, _with_rows(output), descriptor), bias, 2)
+    return builder.shifted(graph.convolution2d(image, filters, descriptor), bias, 2)
 
 
 @lowerings.on("max_pool2d_with_indices")
 def max_pool(
-    builder: Builder,
+    builder: GraphBuilder,
     input: Value,
     size: list[int],
     stride: list[int],
@@ -81,7 +79,7 @@ def max_pool(
 
 @lowerings.on("avg_pool2d")
 def average_pool(
-    builder: Builder,
+    builder: GraphBuilder,
     input: Value,
     size: list[int],
     stride: list[int],
@@ -104,14 +102,14 @@ def average_pool(
 
 
 @lowerings.on("_adaptive_avg_pool2d")
-def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> Tensor:
+def adaptive_pool(builder: GraphBuilder, input: Value, size: list[int]) -> Tensor:
     windows = even_windows(input.bound[-2:], size) or []
     refuse_unless(windows, "its windows differ in size")
     return builder.graph.average_pooling2d(*_pooling(builder, input, windows))
 
 
 @lowerings.on("upsample_nearest2d.vec_out")
-def resize_nearest(builder: Builder, input: Value, size: list[int] | None, scales: list[float] | None) -> Tensor:
+def resize_nearest(builder: GraphBuilder, input: Value, size: list[int] | None, scales: list[float] | None) -> Tensor:
     """By the reference kernel's own indices, since a device that rounded otherwise would pick another pixel."""
     tensor = builder.tensor(input)
     for axis, positions in enumerate(np.indices(input.bound[2:], np.float32)):
@@ -123,7 +121,7 @@ def resize_nearest(builder: Builder, input: Value, size: list[int] | None, scale
 
 @lowerings.on("upsample_bilinear2d.vec_out")
 def resize_bilinear(
-    builder: Builder, input: Value, size: list[int] | None, align_corners: bool, scales: list[float] | None
+    builder: GraphBuilder, input: Value, size: list[int] | None, align_corners: bool, scales: list[float] | None
 ) -> Tensor:
     sizes = builder.output.bound[2:]
     if align_corners:
@@ -148,7 +146,9 @@ def _sliding(windows: Sequence[Window]) -> dict[str, Any]:
     return options
 
 
-def _pooling(builder: Builder, input: Value, windows: list[Window]) -> tuple[Tensor, descriptors.Pooling2DDescriptor]:
+def _pooling(
+    builder: GraphBuilder, input: Value, windows: list[Window]
+) -> tuple[Tensor, descriptors.Pooling2DDescriptor]:
     """A count of windows that was rounded up becomes more padding at the far end."""
     options = _sliding(windows)
     for end, window, size, count in zip(("bottom", "right"), windows, input.bound[-2:], builder.output.bound[-2:]):

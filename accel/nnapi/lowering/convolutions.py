@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pte.accel.nnapi.builder import Builder
+from pte.accel.nnapi.builder import ModelBuilder
 from pte.accel.nnapi.codes import Fuse, Operation
 from pte.accel.nnapi.lowering.movement import joined, padded, sliced
 from pte.accel.nnapi.lowering.products import biases
 from pte.accel.nnapi.operands import SymmPerChannelQuantParams
-from pte.accel.nnapi.tensors import Coding, Sizes, Tensor, View, in_order
+from pte.accel.nnapi.tensors import ElementType, Sizes, Tensor, View, in_order
 from pte.core.dtypes import Array
 from pte.core.record import replace
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.shapes.windows import Window, windows_of
 from pte.graph.vocabulary import CONVOLUTION, TO_CHANNELS_LAST
+from pte.kernels.reference.windows import Window, windows_of
 
 lowerings = Handlers()
 
@@ -28,7 +28,7 @@ _MAX_TRANSPOSED_GROUPS = 8
 
 @lowerings.on(CONVOLUTION)
 def convolution(
-    builder: Builder,
+    builder: ModelBuilder,
     input: Value,
     weight: Value,
     bias: Value | None,
@@ -53,24 +53,24 @@ def image_shape(shape: Sizes) -> Sizes:
     return (*shape[:2], 1, *shape[2:]) if len(shape) == 3 else shape
 
 
-def as_image(builder: Builder, view: View) -> View:
+def as_image(builder: ModelBuilder, view: View) -> View:
     return builder.reshaped(view, image_shape(view.shape))
 
 
 def image_windows(weight: Value, stride: list[int], padding: list[int], dilation: list[int]) -> list[Window]:
-    windows = [Window(1), *windows_of(weight.rank - 2, weight.shape[2:], stride, padding, dilation)][-2:]
+    windows = [Window(1), *windows_of(weight.rank - 2, weight.bound[2:], stride, padding, dilation)][-2:]
     return [replace(window, dilation=1) if window.size == 1 else window for window in windows]
 
 
 def convolved(
-    builder: Builder,
+    builder: ModelBuilder,
     image: View,
     filters: View,
     bias: Tensor,
     windows: Sequence[Window],
     groups: int,
     shape: Sizes,
-    coding: Coding | None = None,
+    element_type: ElementType | None = None,
 ) -> View:
     """Floats or bytes. Filters with a scale for each output have those along their first axis."""
     if any(window.padding >= window.span for window in windows):
@@ -86,9 +86,9 @@ def convolved(
     elif groups == image.shape[1]:
         operation, options = Operation.DEPTHWISE_CONV_2D, (shape[1] // groups, Fuse.NONE, *dilation)
         weights = builder.arranged(filters, _OUTPUTS_LAST)
-        if channels := weights.coding.channels:
-            weights = builder.recoded(
-                weights, replace(weights.coding, channels=SymmPerChannelQuantParams(channels.scales, 3))
+        if channels := weights.element_type.channels:
+            weights = builder.retyped(
+                weights, replace(weights.element_type, channels=SymmPerChannelQuantParams(channels.scales, 3))
             )
     else:
         operation, options = Operation.GROUPED_CONV_2D, (groups, Fuse.NONE, False)
@@ -96,14 +96,20 @@ def convolved(
     geometry = (across.padding, across.padding, down.padding, down.padding, across.stride, down.stride)
     arguments = (builder.arranged(image, TO_CHANNELS_LAST), weights, bias, *geometry, *options)
     return View(
-        builder.operation(operation, in_order(shape, TO_CHANNELS_LAST), *arguments, coding=coding),
+        builder.operation(operation, in_order(shape, TO_CHANNELS_LAST), *arguments, element_type=element_type),
         shape,
         TO_CHANNELS_LAST,
     )
 
 
 def _transposed(
-    builder: Builder, image: View, filters: View, bias: Tensor, windows: Sequence[Window], groups: int, shape: Sizes
+    builder: ModelBuilder,
+    image: View,
+    filters: View,
+    bias: Tensor,
+    windows: Sequence[Window],
+    groups: int,
+    shape: Sizes,
 ) -> View:
     if groups > _MAX_TRANSPOSED_GROUPS:
         raise Refusal(f"it is transposed, with more than {_MAX_TRANSPOSED_GROUPS} groups")
@@ -132,7 +138,7 @@ def _transposed(
     return joined(builder, parts, 1)
 
 
-def _spread(builder: Builder, filters: View, windows: Sequence[Window], extra: Sizes) -> View:
+def _spread(builder: ModelBuilder, filters: View, windows: Sequence[Window], extra: Sizes) -> View:
     """With zeros between the taps, for an operation that has no dilation, and `extra` zeros after them."""
     shape = (*filters.shape[:2], *(window.span + more for window, more in zip(windows, extra)))
     if shape == filters.shape:
@@ -141,7 +147,7 @@ def _spread(builder: Builder, filters: View, windows: Sequence[Window], extra: S
     if not isinstance(taps.source, Constant):
         raise Refusal("the weight is not a constant")
     spread = Constant.computed(taps.source.scalar_type, shape, _with_zeros, taps.source, filters.shape, shape, *windows)
-    return View.of(builder.leaf(spread, shape, taps.coding))
+    return View.of(builder.leaf(spread, shape, taps.element_type))
 
 
 def _with_zeros(taps: Array, old: Sizes, new: Sizes, down: Window, across: Window) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pte.accel.nnapi.builder import Builder
+from pte.accel.nnapi.builder import ModelBuilder
 from pte.accel.nnapi.codes import FeatureLevel, Fuse, Operation
 from pte.accel.nnapi.lowering.arithmetic import multiply
 from pte.accel.nnapi.lowering.movement import padded
@@ -11,8 +11,8 @@ from pte.accel.nnapi.tensors import View, in_order
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.shapes.windows import Window, even_windows, windows_of
 from pte.graph.vocabulary import TO_CHANNELS_LAST
+from pte.kernels.reference.windows import Window, even_windows, windows_of
 
 lowerings = Handlers()
 
@@ -21,7 +21,7 @@ Borders = Sequence[tuple[int, int]]
 
 @lowerings.on("max_pool2d_with_indices")
 def max_pool(
-    builder: Builder,
+    builder: ModelBuilder,
     input: Value,
     size: list[int],
     stride: list[int],
@@ -37,7 +37,7 @@ def max_pool(
 
 @lowerings.on("avg_pool2d")
 def average_pool(
-    builder: Builder,
+    builder: ModelBuilder,
     input: Value,
     size: list[int],
     stride: list[int],
@@ -63,7 +63,7 @@ def average_pool(
 
 
 @lowerings.on("_adaptive_avg_pool2d")
-def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
+def adaptive_pool(builder: ModelBuilder, input: Value, size: list[int]) -> View:
     windows = even_windows(input.bound[-2:], size)
     if windows is None:
         raise Refusal("its windows may differ in size")
@@ -71,18 +71,22 @@ def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
 
 
 @lowerings.on("upsample_nearest2d.vec_out")
-def resize_nearest(builder: Builder, input: Value, size: Any, scales: list[float] | None) -> View:
+def resize_nearest(builder: ModelBuilder, input: Value, size: Any, scales: list[float] | None) -> View:
     return _resized(builder, Operation.RESIZE_NEAREST_NEIGHBOR, input, scales)
 
 
 @lowerings.on("upsample_bilinear2d.vec_out")
-def resize_bilinear(builder: Builder, input: Value, size: Any, align_corners: bool, scales: list[float] | None) -> View:
+def resize_bilinear(
+    builder: ModelBuilder, input: Value, size: Any, align_corners: bool, scales: list[float] | None
+) -> View:
     builder.require_level(FeatureLevel.LEVEL_4, "PyTorch's way of placing pixels")
     aligns = bool(align_corners)
     return _resized(builder, Operation.RESIZE_BILINEAR, input, None if aligns else scales, aligns, not aligns)
 
 
-def _resized(builder: Builder, operation: Operation, input: Value, scales: list[float] | None, *options: bool) -> View:
+def _resized(
+    builder: ModelBuilder, operation: Operation, input: Value, scales: list[float] | None, *options: bool
+) -> View:
     shape = builder.shape
     if any(length * scale != out for length, scale, out in zip(input.bound[2:], scales or (), shape[2:])):
         raise Refusal("its scale is not the ratio of the sizes")
@@ -93,7 +97,7 @@ def _resized(builder: Builder, operation: Operation, input: Value, scales: list[
     return View(result, shape, TO_CHANNELS_LAST)
 
 
-def _borders(builder: Builder, input: Value, windows: Sequence[Window]) -> Borders:
+def _borders(builder: ModelBuilder, input: Value, windows: Sequence[Window]) -> Borders:
     """How far the first and last windows reach outside the image."""
     return [
         (window.padding, max(window.overhang(length, count), 0))
@@ -101,7 +105,9 @@ def _borders(builder: Builder, input: Value, windows: Sequence[Window]) -> Borde
     ]
 
 
-def _pooled(builder: Builder, operation: Operation, view: View, windows: Sequence[Window], borders: Borders) -> View:
+def _pooled(
+    builder: ModelBuilder, operation: Operation, view: View, windows: Sequence[Window], borders: Borders
+) -> View:
     (down, across), shape = windows, (1, *builder.shape)[-4:]
     image = builder.arranged(view.with_rank(4), TO_CHANNELS_LAST)
     options = (*borders[1], *borders[0], across.stride, down.stride, across.size, down.size, Fuse.NONE)

@@ -2,39 +2,39 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
-from pte.accel.nnapi.builder import Builder, coding_of
+from pte.accel.nnapi.builder import ModelBuilder, element_type_of
 from pte.accel.nnapi.codes import Operation
 from pte.accel.nnapi.lowering.arithmetic import expanded
-from pte.accel.nnapi.tensors import FLOATS, Coding, Tensor, View, in_order
+from pte.accel.nnapi.tensors import FLOATS, ElementType, Tensor, View, in_order
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
-from pte.graph.shapes.rearranging import paddings
-from pte.graph.symbolic import upper
-from pte.graph.vocabulary import COPIES, EDGE_PADS, MIRROR_PADS, PERMUTE, RESHAPES
+from pte.graph.vocabulary import PERMUTE
+from pte.kernels.reference.rearranging import paddings
+from pte.kernels.symbolic import upper
 
 lowerings = Handlers()
 
 
-@lowerings.on(*RESHAPES, *COPIES)
-def reshape(builder: Builder, input: Value, *rest: Any) -> View:
+@lowerings.on(trait="copies")
+@lowerings.on(trait="reshapes")
+def reshape(builder: ModelBuilder, input: Value) -> View:
     return builder.reshaped(builder.view(input), builder.shape)
 
 
 @lowerings.on(PERMUTE)
-def permute(builder: Builder, input: Value, dims: list[int]) -> View:
+def permute(builder: ModelBuilder, input: Value, dims: list[int]) -> View:
     return builder.view(input).permuted(tuple(dim % input.rank for dim in dims))
 
 
 @lowerings.on("expand_copy")
-def expand(builder: Builder, input: Value, *rest: Any) -> View:
+def expand(builder: ModelBuilder, input: Value) -> View:
     return expanded(builder, builder.floats(input), builder.shape)
 
 
 @lowerings.on("pixel_shuffle")
-def pixel_shuffle(builder: Builder, input: Value, factor: int) -> View:
+def pixel_shuffle(builder: ModelBuilder, input: Value, factor: int) -> View:
     """Two transposes, since one would need five dimensions."""
     height, width = input.bound[-2:]
     view = builder.view(input)
@@ -45,20 +45,20 @@ def pixel_shuffle(builder: Builder, input: Value, factor: int) -> View:
 
 
 @lowerings.on("slice_copy.Tensor_out")
-def slice_along(builder: Builder, input: Value, dim: int, start: int | None, end: int | None, step: int) -> View:
+def slice_along(builder: ModelBuilder, input: Value, dim: int, start: int | None, end: int | None, step: int) -> View:
     view = _with_axes(builder, input)
     return sliced(builder, view, dim, range(view.shape[dim])[start:end:step])
 
 
 @lowerings.on("select_copy.int_out")
-def select(builder: Builder, input: Value, dim: int, index: int) -> View:
+def select(builder: ModelBuilder, input: Value, dim: int, index: int) -> View:
     view = _with_axes(builder, input)
     first = index % view.shape[dim]
     return builder.reshaped(sliced(builder, view, dim, range(first, first + 1)), builder.shape)
 
 
 @lowerings.on("split_with_sizes_copy")
-def split(builder: Builder, input: Value, sizes: list[int], dim: int) -> list[View]:
+def split(builder: ModelBuilder, input: Value, sizes: list[int], dim: int) -> list[View]:
     if 0 in sizes:
         raise Refusal("a tensor is empty")
     view = _with_axes(builder, input)
@@ -66,7 +66,7 @@ def split(builder: Builder, input: Value, sizes: list[int], dim: int) -> list[Vi
 
 
 @lowerings.on("flip")
-def flip(builder: Builder, input: Value, dims: list[int]) -> View:
+def flip(builder: ModelBuilder, input: Value, dims: list[int]) -> View:
     view = _with_axes(builder, input)
     for dim in dims:
         view = sliced(builder, view, dim, range(view.shape[dim])[::-1])
@@ -74,35 +74,35 @@ def flip(builder: Builder, input: Value, dims: list[int]) -> View:
 
 
 @lowerings.on("cat")
-def concatenate(builder: Builder, tensors: list[Value], dim: int) -> View:
+def concatenate(builder: ModelBuilder, tensors: list[Value], dim: int) -> View:
     if len({value.scalar_type for value in tensors}) > 1:
         raise Refusal("its operands differ in type")
-    views, unknown = [_with_axes(builder, value) for value in tensors], coding_of(tensors[0])
-    coding = next((view.tensor.coding for view in views if view.tensor.coding != unknown), unknown)
-    return joined(builder, [view.holding(builder.recoded(view.tensor, coding)) for view in views], dim)
+    views, unknown = [_with_axes(builder, value) for value in tensors], element_type_of(tensors[0])
+    element_type = next((view.tensor.element_type for view in views if view.tensor.element_type != unknown), unknown)
+    return joined(builder, [view.holding(builder.retyped(view.tensor, element_type)) for view in views], dim)
 
 
 @lowerings.on("constant_pad_nd")
-def pad(builder: Builder, input: Value, pad: list[int], value: float) -> View:
+def pad(builder: ModelBuilder, input: Value, pad: list[int], value: float) -> View:
     view, amounts = builder.view(input), _amounts(pad, input.rank)
     for axis, (before, after) in enumerate(amounts):
         kept = range(max(-before, 0), view.shape[axis] + min(after, 0))
         if not kept:
             raise Refusal("it crops a whole axis away")
         view = sliced(builder, view, axis, kept)
-    coding = view.tensor.coding
-    if coding != FLOATS and value not in coding.range:
+    element_type = view.tensor.element_type
+    if element_type != FLOATS and value not in element_type.range:
         raise Refusal("its value is not a byte")
-    fill = (float(value) or None) if coding == FLOATS else int(value)
+    fill = (float(value) or None) if element_type == FLOATS else int(value)
     return padded(builder, view, [(max(before, 0), max(after, 0)) for before, after in amounts], fill)
 
 
-@lowerings.on(*EDGE_PADS, *MIRROR_PADS)
-def pad_from_within(builder: Builder, input: Value, pad: list[int]) -> View:
+@lowerings.on("replication_pad1d reflection_pad1d")
+def pad_from_within(builder: ModelBuilder, input: Value, pad: list[int]) -> View:
     view = builder.view(input)
     for axis, (before, after) in enumerate(_amounts(pad, input.rank)):
         last = view.shape[axis] - 1
-        if builder.node.name in MIRROR_PADS:
+        if builder.node.name == "aten::reflection_pad1d.out":
             parts = [range(before, 0, -1), range(last + 1), range(last - 1, last - 1 - after, -1)]
         else:
             parts = [*[range(1)] * before, range(last + 1), *[range(last, last + 1)] * after]
@@ -110,7 +110,7 @@ def pad_from_within(builder: Builder, input: Value, pad: list[int]) -> View:
     return view
 
 
-def sliced(builder: Builder, view: View, dim: int, positions: range) -> View:
+def sliced(builder: ModelBuilder, view: View, dim: int, positions: range) -> View:
     axis, step = dim % view.rank, positions.step if len(positions) > 1 else 1
     if positions == range(view.shape[axis]):
         return view
@@ -124,7 +124,7 @@ def sliced(builder: Builder, view: View, dim: int, positions: range) -> View:
     )
 
 
-def joined(builder: Builder, views: Sequence[View], dim: int) -> View:
+def joined(builder: ModelBuilder, views: Sequence[View], dim: int) -> View:
     lead = max(views, key=lambda view: (not view.is_constant, view.tensor.size))
     if len(views) == 1:
         return lead
@@ -135,8 +135,8 @@ def joined(builder: Builder, views: Sequence[View], dim: int) -> View:
     def join(parts: Sequence[Tensor]) -> Tensor:
         return builder.operation(Operation.CONCATENATION, in_order(shape, order), *parts, order.index(axis))
 
-    def as_bytes(coding: Coding) -> Tensor | None:
-        parts = [part for tensor in tensors if (part := tensor.dequantized_from) and part.coding == coding]
+    def as_bytes(element_type: ElementType) -> Tensor | None:
+        parts = [part for tensor in tensors if (part := tensor.dequantized_from) and part.element_type == element_type]
         return join(parts) if len(parts) == len(tensors) else None
 
     result = join(tensors)
@@ -144,7 +144,7 @@ def joined(builder: Builder, views: Sequence[View], dim: int) -> View:
     return View(result, shape, order)
 
 
-def padded(builder: Builder, view: View, amounts: Sequence[tuple[int, int]], fill: float | None = None) -> View:
+def padded(builder: ModelBuilder, view: View, amounts: Sequence[tuple[int, int]], fill: float | None = None) -> View:
     """With no `fill`, with what stands for zero."""
     if not any(map(any, amounts)):
         return view
@@ -155,7 +155,7 @@ def padded(builder: Builder, view: View, amounts: Sequence[tuple[int, int]], fil
     return View(builder.operation(Operation.PAD_V2, *arguments, fill), shape, view.order)
 
 
-def _with_axes(builder: Builder, input: Value) -> View:
+def _with_axes(builder: ModelBuilder, input: Value) -> View:
     if not input.rank:
         raise Refusal("its operand has no dimensions")
     return builder.view(input)

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from pte.accel.nnapi.builder import Builder
+from pte.accel.nnapi.builder import ModelBuilder
 from pte.accel.nnapi.codes import Fuse, Operation, Type
 from pte.accel.nnapi.lowering.arithmetic import bounded
 from pte.accel.nnapi.lowering.convolutions import as_image, convolved, image_shape, image_windows
 from pte.accel.nnapi.lowering.products import biases, fully_connected
 from pte.accel.nnapi.operands import SymmPerChannelQuantParams
-from pte.accel.nnapi.tensors import Coding, Tensor, View
+from pte.accel.nnapi.tensors import ElementType, Tensor, View
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import constant_of, require_float32
-from pte.graph.shapes.windows import Window
 from pte.graph.vocabulary import DEQUANTIZE, QUANTIZE
-from pte.kernels.integer_operators import dequantize_weight
+from pte.kernels.reference.integer_layers import dequantize_weight
+from pte.kernels.reference.windows import Window
 
 lowerings = Handlers()
 
@@ -31,26 +31,28 @@ _MAX_SUM = 2**31 - 1
 
 
 @lowerings.on(QUANTIZE)
-def quantize(builder: Builder, input: Value, scale: float, zero: int, low: int, high: int, dtype: Any) -> View:
-    view, coding = builder.floats(input), Coding.of_bytes(builder.node.output.scalar_type, scale, zero)
+def quantize(builder: ModelBuilder, input: Value, scale: float, zero: int, low: int, high: int, dtype: Any) -> View:
+    view, element_type = builder.floats(input), ElementType.of_bytes(builder.node.output.scalar_type, scale, zero)
     floats = view.tensor
-    result = floats.quantized(coding) or builder.operation(Operation.QUANTIZE, floats.shape, floats, coding=coding)
-    if low > coding.range[0]:
+    result = floats.quantized(element_type) or builder.operation(
+        Operation.QUANTIZE, floats.shape, floats, element_type=element_type
+    )
+    if low > element_type.range[0]:
         result = bounded(builder, Operation.MAXIMUM, result, low)
-    if high < coding.range[-1]:
+    if high < element_type.range[-1]:
         result = bounded(builder, Operation.MINIMUM, result, high)
     return view.holding(result)
 
 
 @lowerings.on(DEQUANTIZE)
-def dequantize(builder: Builder, input: Value, scale: float, zero: int, *rest: Any) -> View:
-    view = _coded(builder, input, scale, zero)
+def dequantize(builder: ModelBuilder, input: Value, scale: float, zero: int) -> View:
+    view = _quantized(builder, input, scale, zero)
     return view.holding(builder.dequantized(view.tensor))
 
 
 @lowerings.on("pte::quantized_convolution")
 def convolution(
-    builder: Builder,
+    builder: ModelBuilder,
     input: Value,
     weight: Value,
     bias: Value | None,
@@ -62,51 +64,65 @@ def convolution(
     dilation: list[int],
     groups: int,
 ) -> View:
-    image, shape = as_image(builder, _coded(builder, input, scale, zero)), image_shape(builder.shape)
+    image, shape = as_image(builder, _quantized(builder, input, scale, zero)), image_shape(builder.shape)
     geometry = (image_windows(weight, stride, padding, dilation), groups, shape)
 
-    def on_bytes(filters: View, shifts: Tensor, coding: Coding) -> Tensor:
-        return convolved(builder, image, as_image(builder, filters), shifts, *geometry, coding).tensor
+    def on_bytes(filters: View, shifts: Tensor, element_type: ElementType) -> Tensor:
+        return convolved(builder, image, as_image(builder, filters), shifts, *geometry, element_type).tensor
 
     floats = image.holding(builder.dequantized(image.tensor))
     filters = as_image(builder, _float_weights(builder, weight, weight_scales))
     result = convolved(builder, floats, filters, biases(builder, bias, shape[1]), *geometry)
-    _offer_bytes(builder, result.tensor, image.tensor.coding, weight, weight_scales, bias, on_bytes)
+    _offer_bytes(builder, result.tensor, image.tensor.element_type, weight, weight_scales, bias, on_bytes)
     return builder.reshaped(result, builder.shape)
 
 
 @lowerings.on("pte::quantized_linear")
 def linear(
-    builder: Builder, input: Value, weight: Value, bias: Value | None, weight_scales: Value, scale: float, zero: int
+    builder: ModelBuilder,
+    input: Value,
+    weight: Value,
+    bias: Value | None,
+    weight_scales: Value,
+    scale: float,
+    zero: int,
 ) -> View:
-    view, (count, depth) = _coded(builder, input, scale, zero), weight.bound
+    view, (count, depth) = _quantized(builder, input, scale, zero), weight.bound
 
-    def on_bytes(filters: View, shifts: Tensor, coding: Coding) -> Tensor:
+    def on_bytes(filters: View, shifts: Tensor, element_type: ElementType) -> Tensor:
         rows, _ = builder.rows(view, view.rank - 1)
         length = rows.shape[0]
-        if not filters.tensor.coding.channels:
+        if not filters.tensor.element_type.channels:
             return builder.operation(
-                Operation.FULLY_CONNECTED, (length, count), rows, filters.tensor, shifts, Fuse.NONE, coding=coding
+                Operation.FULLY_CONNECTED,
+                (length, count),
+                rows,
+                filters.tensor,
+                shifts,
+                Fuse.NONE,
+                element_type=element_type,
             )
         # Only a convolution can have a scale for each output.
         image = View(rows, (1, depth, length, 1), (0, 2, 3, 1))
         filters = builder.reshaped(filters, (count, depth, 1, 1))
-        return convolved(builder, image, filters, shifts, [Window(1)] * 2, 1, (1, count, length, 1), coding).tensor
+        return convolved(
+            builder, image, filters, shifts, [Window(1)] * 2, 1, (1, count, length, 1), element_type
+        ).tensor
 
     floats = view.holding(builder.dequantized(view.tensor))
     result = fully_connected(
         builder, floats, _float_weights(builder, weight, weight_scales), biases(builder, bias, count)
     )
-    _offer_bytes(builder, result.tensor, view.tensor.coding, weight, weight_scales, bias, on_bytes)
+    _offer_bytes(builder, result.tensor, view.tensor.element_type, weight, weight_scales, bias, on_bytes)
     return result
 
 
-def _coded(builder: Builder, input: Value, scale: float, zero: int) -> View:
+def _quantized(builder: ModelBuilder, input: Value, scale: float, zero: int) -> View:
     view = builder.view(input)
-    return view.holding(builder.recoded(view.tensor, Coding.of_bytes(input.scalar_type, scale, zero)))
+    return view.holding(builder.retyped(view.tensor, ElementType.of_bytes(input.scalar_type, scale, zero)))
 
 
-def _float_weights(builder: Builder, weight: Value, scales: Value) -> View:
+def _float_weights(builder: ModelBuilder, weight: Value, scales: Value) -> View:
     parts = (constant_of(weight, "weight"), constant_of(scales, "weight's scale"))
     return View.of(
         builder.leaf(Constant.computed(ScalarType.FLOAT32, weight.bound, dequantize_weight, *parts), weight.bound)
@@ -114,13 +130,13 @@ def _float_weights(builder: Builder, weight: Value, scales: Value) -> View:
 
 
 def _offer_bytes(
-    builder: Builder,
+    builder: ModelBuilder,
     floats: Tensor,
-    source: Coding,
+    source: ElementType,
     weight: Value,
     weight_scales: Value,
     bias: Value | None,
-    on_bytes: Callable[[View, Tensor, Coding], Tensor],
+    on_bytes: Callable[[View, Tensor, ElementType], Tensor],
 ) -> None:
     """Unless the scales or the bias are beyond NNAPI's integers."""
     require_float32(bias)
@@ -133,16 +149,19 @@ def _offer_bytes(
     if not (np.isfinite(units).all() and (units > 0).all() and (np.abs(steps) <= room).all()):
         return
     if source.type is Type.TENSOR_QUANT8_ASYMM_SIGNED and (scales == scales[0]).all():
-        weights, sums = Coding(source.type, float(scales[0])), Coding(Type.TENSOR_INT32, float(units[0]))
+        weights, sums = ElementType(source.type, float(scales[0])), ElementType(Type.TENSOR_INT32, float(units[0]))
     else:
         channels = SymmPerChannelQuantParams(scales.tolist(), 0)
-        weights, sums = Coding(Type.TENSOR_QUANT8_SYMM_PER_CHANNEL, channels=channels), Coding(Type.TENSOR_INT32)
+        weights, sums = (
+            ElementType(Type.TENSOR_QUANT8_SYMM_PER_CHANNEL, channels=channels),
+            ElementType(Type.TENSOR_INT32),
+        )
     shifts = builder.leaf(Constant.of(steps.astype(np.int32), ScalarType.INT32), (count,), sums)
 
-    def as_bytes(coding: Coding) -> Tensor | None:
-        if coding.type is not source.type:
+    def as_bytes(element_type: ElementType) -> Tensor | None:
+        if element_type.type is not source.type:
             return None
-        result = on_bytes(View.of(builder.leaf(filters, weight.bound, weights)), shifts, coding)
+        result = on_bytes(View.of(builder.leaf(filters, weight.bound, weights)), shifts, element_type)
         result.nodes += (node,)
         return result
 

@@ -11,20 +11,21 @@ from pte.format.layout import checked_sizes
 from pte.format.payload import PayloadNode
 from pte.format.records import TensorRecord, ValueRecord
 from pte.format.storage import pick
-from pte.graph.checks import Checks, Mismatch
 from pte.graph.constant import Constant
-from pte.graph.ir import Node, Value, leaves, operator_named
-from pte.graph.shapes import RULES
+from pte.graph.ir import Node, Value, leaves
 from pte.graph.subgraph import Subgraph
-from pte.graph.symbolic import Shape, symbol
 from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, PERMUTE, QUANTIZE, RESHAPE
+from pte.kernels.checks import Checks, Mismatch
+from pte.kernels.emitter import result_shapes
+from pte.kernels.symbolic import Shape, symbol
+from pte.kernels.table import operator_named
 
 CAST, CLAMP, PAD = "aten::_to_copy.out", "aten::clamp.out", "aten::constant_pad_nd.out"
 # What surrounds the node that does a payload node's work.
 _AUXILIARY = {CAST, CLAMP, PAD, PERMUTE, RESHAPE, QUANTIZE, DEQUANTIZE, DEQUANTIZE_CHANNELS, "pte::dequantize_int4"}
 
 
-class Builder:
+class SubgraphBuilder:
     """A value's shape here is provisional: a dynamic size is a symbol that must not become an argument."""
 
     def __init__(self, args: Sequence[ValueRecord]) -> None:
@@ -131,11 +132,12 @@ def _first_type(args: Sequence[Any]) -> ScalarType:
 
 def _shapes(name: str, args: Sequence[Any]) -> list[Shape]:
     try:
-        result = RULES[name](Checks(), *args)
+        shapes: list[Any] = result_shapes(operator_named(name), Checks(), args, ScalarType.FLOAT32)
     except Mismatch:
         sizes = ", ".join(str(list(arg.shape)) for arg in leaves(args) if isinstance(arg, Value))
-        raise Mismatch(f"{name} cannot take its parameters with tensors of sizes {sizes or 'none'}") from None
-    shapes = result if isinstance(result, list) else [result]
+        raise Mismatch(
+            f"{operator_named(name).name} cannot take its parameters with tensors of sizes {sizes or 'none'}"
+        ) from None
     for shape in shapes:
         checked_sizes(tuple(size if isinstance(size, int) else max(size.upper, 0) for size in shape))
     return shapes

@@ -11,13 +11,14 @@ from pte.core.scalar_type import ScalarType
 from pte.format.mps import MpsGraph, scalar_type_of
 from pte.format.payload import PayloadNode
 from pte.format.records import ValueRecord
-from pte.graph.checks import Mismatch, axis_of
 from pte.graph.constant import Constant
 from pte.graph.ir import Value
 from pte.graph.payloads import mps_windows as windows
-from pte.graph.payloads.mps_values import FLOATS, NO_VALUE, MpsValues
+from pte.graph.payloads.mps_values import NO_VALUE, MpsValues
 from pte.graph.subgraph import Subgraph
-from pte.graph.vocabulary import aten
+from pte.kernels.checks import Checks, Mismatch
+from pte.kernels.shapes import FLOAT_TYPES
+from pte.kernels.table import full_name
 
 # A row gives the node's `output`, or None if it has written all its outputs itself.
 Row: TypeAlias = Callable[[MpsValues, PayloadNode], Value | None]
@@ -41,7 +42,7 @@ def _input(values: MpsValues, node: PayloadNode) -> Value:
 
 def _unary(operator: str, parameters: str = "", *literals: Any) -> Row:
     """The operator on the node's input, then on the fields that `parameters` names, then on `literals`."""
-    (name,) = aten(operator)
+    name = full_name(operator)
 
     def row(values: MpsValues, node: PayloadNode) -> Value:
         args = (getattr(node.fields, field) for field in parameters.split())
@@ -52,7 +53,7 @@ def _unary(operator: str, parameters: str = "", *literals: Any) -> Row:
 
 
 def _test(operator: str) -> Row:
-    (name,) = aten(operator)
+    name = full_name(operator)
     return lambda values, node: values.emit(name, values.read(node.fields.input), to=ScalarType.BOOL)
 
 
@@ -66,14 +67,14 @@ def _operands(values: MpsValues, node: PayloadNode) -> tuple[Value, Value]:
 
 
 def _binary(operator: str) -> Row:
-    (name,) = aten(operator)
+    name = full_name(operator)
     return lambda values, node: values.emit(name, *_operands(values, node))
 
 
 def _sum(operator: str) -> Row:
     def row(values: MpsValues, node: PayloadNode) -> Value:
         alpha = node.fields.alpha
-        return values.emit(*aten(operator), *_operands(values, node), int(alpha) if alpha.is_integer() else alpha)
+        return values.emit(operator, *_operands(values, node), int(alpha) if alpha.is_integer() else alpha)
 
     return row
 
@@ -81,7 +82,7 @@ def _sum(operator: str) -> Row:
 def _divide(values: MpsValues, node: PayloadNode) -> Value:
     """`floor_divide` loses its rounding, but an integer result cannot be a true quotient."""
     input, other = _operands(values, node)
-    is_exact = input.scalar_type in (*FLOATS, ScalarType.COMPLEX32, ScalarType.COMPLEX64)
+    is_exact = input.scalar_type in (*FLOAT_TYPES, ScalarType.COMPLEX32, ScalarType.COMPLEX64)
     rounding = node.fields.rounding or (None if is_exact else "floor")
     if rounding is None:
         return values.emit("aten::div.out", input, other)
@@ -101,7 +102,7 @@ def _comparison(name: str) -> Row:
         if number is not None:
             return values.emit(f"aten::{name}.Scalar_out", input, number, to=ScalarType.BOOL)
         other = values.read(node.fields.other)
-        if other.scalar_type in FLOATS and input.scalar_type is ScalarType.FLOAT32:
+        if other.scalar_type in FLOAT_TYPES and input.scalar_type is ScalarType.FLOAT32:
             other = values.cast(other, ScalarType.FLOAT32)
         return values.emit(f"aten::{name}.Tensor_out", input, other, to=ScalarType.BOOL)
 
@@ -117,7 +118,7 @@ def _gelu(values: MpsValues, node: PayloadNode) -> Value:
 def _softmax(operator: str) -> Row:
     def row(values: MpsValues, node: PayloadNode) -> Value:
         input = _input(values, node)
-        return values.emit(*aten(operator), input if input.rank else values.reshape(input, [1]), node.fields.dim, False)
+        return values.emit(operator, input if input.rank else values.reshape(input, [1]), node.fields.dim, False)
 
     return row
 
@@ -125,7 +126,7 @@ def _softmax(operator: str) -> Row:
 def _clamp(values: MpsValues, node: PayloadNode) -> Value:
     """Bounds are floats, which must not promote an integer tensor."""
     input, (low, high) = _input(values, node), node.bounds or (-math.inf, math.inf)
-    if input.scalar_type not in FLOATS:
+    if input.scalar_type not in FLOAT_TYPES:
         low, high = (int(bound) if bound.is_integer() and abs(bound) < 2**63 else bound for bound in (low, high))
     return values.clamp(input, (low, high))
 
@@ -140,7 +141,7 @@ def _where(values: MpsValues, node: PayloadNode) -> Value:
 def _product(values: MpsValues, node: PayloadNode) -> Value:
     left, right = _input(values, node), values.read(node.fields.other, node.fields.output)
     names = {(2, 2): "aten::mm.out", (3, 3): "aten::bmm.out"}
-    return values.emit(names.get((left.rank, right.rank), "pte::matmul"), left, right)
+    return values.emit(names.get((left.rank, right.rank), "aten::matmul.out"), left, right)
 
 
 def _addmm(values: MpsValues, node: PayloadNode) -> Value:
@@ -208,7 +209,7 @@ def _scatter(values: MpsValues, node: PayloadNode) -> Value:
     """The index counts through a slice's limits as they were written: from below 0, or on past the end."""
     fields = node.fields
     input, source, index = _input(values, node), values.read(fields.values, fields.output), values.index(fields.index)
-    axis = axis_of(fields.dim, input.rank)
+    axis = Checks.axis(fields.dim, input.rank)
     if source.rank != input.rank or input.is_dynamic or source.is_dynamic:
         raise Mismatch
     index = values.emit("aten::slice_copy.Tensor_out", index, axis, 0, source.shape[axis], 1)
@@ -218,7 +219,7 @@ def _scatter(values: MpsValues, node: PayloadNode) -> Value:
 
 def _permute(values: MpsValues, node: PayloadNode) -> Value:
     input = _input(values, node)
-    return values.permute(input, [axis_of(axis, input.rank) for axis in node.fields.axes] or range(input.rank))
+    return values.permute(input, [Checks.axis(axis, input.rank) for axis in node.fields.axes] or range(input.rank))
 
 
 def _view(values: MpsValues, node: PayloadNode) -> Value:
@@ -267,20 +268,20 @@ def _batch_norm(values: MpsValues, node: PayloadNode) -> Value:
     fields = node.fields
     affine = (values.optional(id, fields.output) for id in (fields.weight, fields.bias))
     statistics = (values.read(id, fields.output) for id in (fields.mean, fields.variance))
-    args = (_input(values, node), *affine, *statistics, fields.momentum, fields.eps)
-    return _norm(values, node, "aten::_native_batch_norm_legit_no_training.out", args)
+    name, input = "aten::_native_batch_norm_legit_no_training.out", _input(values, node)
+    return _norm(values, node, name, input, *affine, *statistics, fields.momentum, fields.eps)
 
 
 def _layer_norm(values: MpsValues, node: PayloadNode) -> Value:
     fields = node.fields
     affine = (values.optional(id, fields.output) for id in (fields.weight, fields.bias))
     return _norm(
-        values, node, "aten::native_layer_norm.out", (_input(values, node), list(fields.sizes), *affine, fields.eps)
+        values, node, "aten::native_layer_norm.out", _input(values, node), list(fields.sizes), *affine, fields.eps
     )
 
 
-def _norm(values: MpsValues, node: PayloadNode, name: str, args: tuple[Any, ...]) -> Value:
-    result, mean, deviation = values.emit_many(name, args, [args[0].scalar_type] * 3)
+def _norm(values: MpsValues, node: PayloadNode, name: str, input: Value, *rest: Any) -> Value:
+    result, mean, deviation = values.emit_many(name, (input, *rest), [input.scalar_type] * 3)
     values.write(node.fields.mean_output, mean)
     values.write(node.fields.deviation_output, deviation)
     return result

@@ -14,14 +14,13 @@ from pte.format.records import Extent, ValueRecord
 from pte.format.storage import pick
 from pte.graph.constant import Constant
 from pte.graph.ir import Value
-from pte.graph.payloads.builder import Builder
-from pte.graph.shapes.rearranging import INDEX_TYPES
+from pte.graph.payloads.builder import SubgraphBuilder
+from pte.kernels.shapes import INDEX_TYPES
 
 NO_VALUE = -1
-FLOATS = (ScalarType.FLOAT16, ScalarType.BFLOAT16, ScalarType.FLOAT32, ScalarType.FLOAT64)
 
 
-class MpsValues(Builder):
+class MpsValues(SubgraphBuilder):
     """Each node computes in the type that its output declares. An id may be written again, by a later node."""
 
     def __init__(self, args: Sequence[ValueRecord], graph: MpsGraph) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 from pte.core.errors import NotSupported
 from pte.core.scalar_type import ScalarType
 from pte.format.payload import PayloadNode
-from pte.graph.checks import Checks, Mismatch
 from pte.graph.ir import Value
 from pte.graph.payloads.mps_values import MpsValues
-from pte.graph.shapes import windows
 from pte.graph.vocabulary import CONVOLUTION
+from pte.kernels.checks import Checks, Mismatch
+from pte.kernels.reference.convolution import convolution_shape
 
 
 def convolution(values: MpsValues, node: PayloadNode) -> Value:
@@ -23,8 +23,9 @@ def convolution(values: MpsValues, node: PayloadNode) -> Value:
 
     def declared_result(transposed: bool) -> tuple[Any, ...]:
         try:
-            return windows.convolution(
-                Checks(), declared, weight, bias, stride, padding, dilation, transposed, [0], fields.groups
+            settings: Any = {"stride": stride, "padding": padding, "dilation": dilation, "groups": fields.groups}
+            return convolution_shape(
+                Checks(), declared, weight, bias, transposed=transposed, output_padding=[0], **settings
             )
         except Mismatch:
             return ()

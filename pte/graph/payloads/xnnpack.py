@@ -7,11 +7,12 @@ from pte.core.scalar_type import ScalarType
 from pte.format.payload import PayloadNode
 from pte.format.records import ValueRecord
 from pte.format.xnnpack import XnnpackGraph
-from pte.graph.checks import Mismatch
 from pte.graph.payloads import xnnpack_windows as windows
 from pte.graph.payloads.xnnpack_values import XnnpackValues
 from pte.graph.subgraph import Subgraph
-from pte.graph.vocabulary import LINEAR, aten
+from pte.graph.vocabulary import LINEAR
+from pte.kernels.checks import Mismatch
+from pte.kernels.table import full_name
 
 Row: TypeAlias = Callable[[XnnpackValues, PayloadNode], None]
 
@@ -32,7 +33,7 @@ def lift_xnnpack(graph: XnnpackGraph, args: Sequence[ValueRecord]) -> Subgraph:
 
 def _elementwise(operator: str, *literals: Any) -> Row:
     """The operator on the node's one or two operands, then on its factor if it has one, then on `literals`."""
-    (name,) = aten(operator)
+    name = full_name(operator)
 
     def row(values: XnnpackValues, node: PayloadNode) -> None:
         fields = node.fields
@@ -49,10 +50,6 @@ def _elementwise(operator: str, *literals: Any) -> Row:
 def _convert(values: XnnpackValues, node: PayloadNode) -> None:
     """Reading and writing do all the work."""
     values.write(node, values.real(node.fields.input))
-
-
-def _hardswish(values: XnnpackValues, node: PayloadNode) -> None:
-    values.write(node, values.emit("pte::hardswish", values.cast(values.real(node.fields.input), ScalarType.FLOAT32)))
 
 
 def _prelu(values: XnnpackValues, node: PayloadNode) -> None:
@@ -79,7 +76,7 @@ def _batch_product(values: XnnpackValues, node: PayloadNode) -> None:
     axes = _last_two_swapped(values.stored(fields.other).rank) if fields.flags & _TRANSPOSED else None
     left, right = values.real(fields.input), values.real(fields.other, axes)
     is_plain = left.rank == right.rank == 3 and (left.shape[0] == 1) == (right.shape[0] == 1)
-    values.write(node, values.emit("aten::bmm.out" if is_plain else "pte::matmul", left, right))
+    values.write(node, values.emit("aten::bmm.out" if is_plain else "aten::matmul.out", left, right))
 
 
 def _attention(values: XnnpackValues, node: PayloadNode) -> None:
@@ -169,7 +166,7 @@ ROWS: dict[str, Row] = {
     "FullyConnected": _fully_connected,
     "Gelu": _elementwise("gelu", "none"),
     "GlobalAvgPooling2d": windows.global_average_pool,
-    "Hardswish": _hardswish,
+    "Hardswish": _elementwise("hardswish"),
     "LeakyReLU": _elementwise("leaky_relu"),
     "Log": _elementwise("log"),
     "MaxPooling2d": windows.max_pool,

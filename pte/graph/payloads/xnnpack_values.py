@@ -13,14 +13,14 @@ from pte.format.records import TensorRecord, ValueRecord
 from pte.format.xnnpack import Dynamic, FourBits, PerChannel, PerTensor, XnnpackValue
 from pte.graph.constant import Constant
 from pte.graph.ir import Value
-from pte.graph.payloads.builder import Builder
+from pte.graph.payloads.builder import SubgraphBuilder
 from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, QUANTIZE, TO_CHANNELS_LAST
 
 NO_VALUE = 0xFFFFFFFF
 _FLOAT32 = ScalarType.FLOAT32
 
 
-class XnnpackValues(Builder):
+class XnnpackValues(SubgraphBuilder):
     """Axes are in memory order. A value that is quantized at run time is held as floats, already rounded."""
 
     def __init__(self, args: Sequence[ValueRecord], records: dict[int, XnnpackValue]) -> None:
@@ -91,7 +91,7 @@ class XnnpackValues(Builder):
             return self.emit(QUANTIZE, value, *parameters, to=record.scalar_type)
         if isinstance(quantization, Dynamic):
             shared = min(quantization.nonbatch_dims, value.rank)
-            return self.emit("pte::round_to_int8", self.cast(value, _FLOAT32), shared)
+            return self.emit("pte::round_to_int8", self.cast(value, _FLOAT32), shared, False)
         if quantization is not None:
             raise InvalidProgram("only weights can have a scale for each channel")
         return self.cast(value, record.scalar_type)

@@ -8,12 +8,12 @@ from pte.core.errors import NotSupported
 from pte.core.scalar_type import ScalarType
 from pte.format.payload import PayloadNode
 from pte.format.xnnpack import PerChannel
-from pte.graph.checks import Mismatch
 from pte.graph.ir import Value
 from pte.graph.payloads.xnnpack_values import XnnpackValues
-from pte.graph.shapes.windows import Window, windows_of
-from pte.graph.symbolic import Dim
 from pte.graph.vocabulary import CONVOLUTION, TO_CHANNELS_FIRST, TO_CHANNELS_LAST
+from pte.kernels.checks import Mismatch
+from pte.kernels.reference.windows import Window, checked_windows
+from pte.kernels.symbolic import Dim
 
 _TENSORFLOW, _ALIGN_CORNERS, _KEEP_DIMS = 0x4, 0x8, 0x40
 
@@ -61,7 +61,7 @@ def max_pool(values: XnnpackValues, node: PayloadNode) -> None:
 def argmax_pool(values: XnnpackValues, node: PayloadNode) -> None:
     fields = node.fields
     input = values.real(fields.input, TO_CHANNELS_FIRST)
-    windows = windows_of(2, [fields.height, fields.width], [], [0], [1])
+    windows = checked_windows(2, [fields.height, fields.width], [], [0], [1])
     input = values.pad(input, _padding(fields, input, windows), -math.inf)
     indices = values.emit("pte::window_argmax", input, fields.height, fields.width, to=ScalarType.INT32)
     values.store(fields.indices, values.permute(indices, TO_CHANNELS_LAST))
@@ -131,7 +131,7 @@ def _maxima(values: XnnpackValues, input: Value, windows: Sequence[Window], padd
 def _windows(fields: Any) -> list[Window]:
     """An average's dilation is written as 0."""
     dilations = [fields.dilation_y or 1, fields.dilation_x or 1]
-    return windows_of(2, [fields.height, fields.width], [fields.stride_y, fields.stride_x], [0], dilations)
+    return checked_windows(2, [fields.height, fields.width], [fields.stride_y, fields.stride_x], [0], dilations)
 
 
 def _steps(windows: Sequence[Window]) -> tuple[list[int], list[int]]:

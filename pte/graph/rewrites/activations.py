@@ -5,7 +5,7 @@ from typing import Any
 
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Value
+from pte.graph.ir import Value, limits_of
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.polynomials import ARITHMETIC, expanded, matches, reachable
 from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY
@@ -18,7 +18,7 @@ _GELUS = {
 }
 
 
-@rules.on(*MULTIPLY)
+@rules.on(MULTIPLY)
 def gated(editor: Editor, a: Value, b: Any) -> Value | None:
     return _silu(editor, a, b) or _gelu(editor)
 
@@ -27,22 +27,22 @@ def _silu(editor: Editor, a: Value, b: Any) -> Value | None:
     """x * sigmoid(x)"""
     for input, gate in ((a, b), (b, a)):
         sigmoid = editor.producer(gate, "aten::sigmoid.out", sole=True)
-        if sigmoid and sigmoid.args[0] is input and _is_like_output(editor, input):
-            return editor.emit("pte::silu", input)
+        if sigmoid and sigmoid.input is input and _is_like_output(editor, input):
+            return editor.emit("aten::silu.out", input)
     return None
 
 
-@rules.on(*DIVIDE)
+@rules.on(DIVIDE)
 def hardswish(editor: Editor, dividend: Value, divisor: Any) -> Value | None:
     """x * clamp(x + 3, 0, 6) / 6"""
-    product = editor.producer(dividend, *MULTIPLY, sole=True)
+    product = editor.producer(dividend, MULTIPLY, sole=True)
     if product is None or editor.number(divisor) != 6:
         return None
     input, gate = product.args
     clamp = editor.producer(gate, "aten::clamp.out", "aten::hardtanh.out", sole=True)
-    shift = clamp and clamp.args[1:] == (0, 6) and editor.producer(clamp.args[0], *ADD, sole=True)
-    if shift and shift.args[0] is input and (editor.number(shift.args[1]), shift.args[2]) == (3, 1):
-        return editor.emit("pte::hardswish", input) if _is_like_output(editor, input) else None
+    shift = clamp and limits_of(clamp) == (0, 6) and editor.producer(clamp.input, ADD, sole=True)
+    if shift and shift.input is input and (editor.number(shift.arg("other")), shift.arg("alpha")) == (3, 1):
+        return editor.emit("aten::hardswish.out", input) if _is_like_output(editor, input) else None
     return None
 
 
@@ -50,7 +50,7 @@ def _gelu(editor: Editor) -> Value | None:
     """x / 2 * (1 + erf(x / sqrt 2)) or its tanh form, however the products are grouped."""
     gates = (editor.producer(value, *_GELUS) for value in reachable(editor, editor.node))
     gate = next(filter(None, gates), None)
-    inner = gate and editor.producer(gate.args[0], *ARITHMETIC)
+    inner = gate and editor.producer(gate.input, *ARITHMETIC)
     if gate is None or inner is None:
         return None
     approximation, argument = _GELUS[gate.name]
@@ -65,8 +65,8 @@ def _gelu(editor: Editor) -> Value | None:
 @rules.on("clamp")
 def two_sided_clamp(editor: Editor, input: Value, low: None, high: float) -> Value | None:
     floor = editor.producer(input, "aten::clamp.out", sole=True)
-    if floor and floor.args[2] is None and _is_like_output(editor, floor.args[0]):
-        return editor.emit("aten::clamp.out", *floor.args[:2], high)
+    if floor and floor.arg("max") is None and _is_like_output(editor, floor.input):
+        return editor.emit("aten::clamp.out", *floor.args_with(max=high))
     return None
 
 

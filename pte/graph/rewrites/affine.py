@@ -13,8 +13,8 @@ from pte.graph.ir import Node, Value, are_float32
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.factors import is_moderate, per_channel_values
 from pte.graph.rewrites.folding import may_combine
-from pte.graph.symbolic import lower
 from pte.graph.vocabulary import CONVOLUTION, LINEAR, PERMUTE, RESHAPE
+from pte.kernels.symbolic import lower
 
 rules = Handlers()
 
@@ -44,17 +44,18 @@ def addmm(editor: Editor, bias: Value, input: Value, weight: Value, beta: float,
 
 
 @rules.on(RESHAPE)
-def linear_of_any_rank(editor: Editor, input: Value, size: Any) -> Value | None:
+def linear_of_any_rank(editor: Editor, input: Value) -> Value | None:
     """The exporter flattens a linear layer's input, which hides what follows the layer."""
     layer, shape = editor.producer(input, *_LINEARS, sole=True), editor.output.shape
     if layer is None or shape[-1:] != input.shape[-1:] or lower(shape[-1]) == 0:
         return None
-    source, *rest = layer.args
-    if layer.name == "pte::dynamic_linear" and rest[3] != 1:
-        if rest[3] != source.rank:
+    source, changes = layer.input, {}
+    if layer.name == "pte::dynamic_linear" and layer.arg("nonbatch_dims") != 1:
+        if layer.arg("nonbatch_dims") != source.rank:
             return None
-        rest[3] = len(shape)
-    return editor.emit(layer.name, editor.reshaped(source, (*shape[:-1], source.shape[-1])), *rest)
+        changes["nonbatch_dims"] = len(shape)
+    rows = editor.reshaped(source, (*shape[:-1], source.shape[-1]))
+    return editor.emit(layer.name, *layer.args_with(input=rows, **changes))
 
 
 @rules.on("_native_batch_norm_legit_no_training")
@@ -82,9 +83,9 @@ def scaled_layer(editor: Editor, input: Value, factor: Value) -> Value | None:
     layer = _layer_before(editor, input, factor)
     if layer is None:
         return None
-    source, weight, bias, *rest = layer.args
-    is_transposed = layer.name == CONVOLUTION and rest[3]
-    if is_transposed and rest[5] != 1:
+    weight, bias = layer.arg("weight"), layer.arg("bias")
+    is_transposed = layer.name == CONVOLUTION and layer.arg("transposed")
+    if is_transposed and layer.arg("groups") != 1:
         return None
     unscaled, earlier = without_factors(weight.constant)
     channels = input.bound[_channel_axis(layer)]
@@ -94,7 +95,7 @@ def scaled_layer(editor: Editor, input: Value, factor: Value) -> Value | None:
             return None
     weight = _computed(weight.bound, _scaled, unscaled, factors, int(is_transposed))
     bias = bias and _computed(bias.bound, _scaled, bias.constant, factor.constant, 0)
-    return editor.emit(layer.name, source, weight, bias, *rest)
+    return editor.emit(layer.name, *layer.args_with(weight=weight, bias=bias))
 
 
 @rules.on("add")
@@ -105,15 +106,17 @@ def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> V
     values = per_channel_values(shift.constant)
     if values is None or not (np.abs(values) <= _LARGEST_SHIFT).all():
         return None
-    source, weight, bias, *rest = layer.args
-    channels = input.bound[_channel_axis(layer)]
+    bias, channels = layer.arg("bias"), input.bound[_channel_axis(layer)]
     bias = _computed((channels,), _shifted, bias and bias.constant, shift.constant, channels)
-    return editor.emit(layer.name, source, weight, bias, *rest)
+    return editor.emit(layer.name, *layer.args_with(bias=bias))
 
 
 def without_factors(weight: Constant) -> tuple[Constant, Constant | None]:
     """A layer's weight as it was before any scale was folded in, and each output channel's factor if one was."""
-    return (weight.args[0], weight.args[1]) if weight.function is _scaled else (weight, None)
+    if weight.function is not _scaled:
+        return weight, None
+    unscaled, factors, _ = weight.args
+    return unscaled, factors
 
 
 def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
@@ -121,7 +124,7 @@ def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
     layer = editor.producer(input, LINEAR, CONVOLUTION, sole=True)
     if layer is None or input.shape != editor.output.shape or not are_float32(input, operand, editor.output):
         return None
-    given = [value for value in (operand, *layer.args[1:3]) if value]
+    given = [value for value in (operand, layer.arg("weight"), layer.arg("bias")) if value]
     constants = [value.constant for value in given if value.constant]
     if not are_float32(*given) or len(constants) < len(given) or not may_combine(constants):
         return None

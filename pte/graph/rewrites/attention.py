@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
-from pte.graph import symbolic
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.factors import is_moderate
 from pte.graph.vocabulary import DIVIDE, MULTIPLY, PERMUTE, RESHAPE
+from pte.kernels import symbolic
 
 rules = Handlers()
 
@@ -22,19 +22,19 @@ def attention(editor: Editor, weights: Value, values: Value) -> Value | None:
     weights = _unflattened(editor, weights)
     weights, guarded = _unguarded(editor, weights)
     softmax = editor.producer(weights, "aten::_softmax.out", sole=True)
-    if softmax is None or softmax.args[1] % weights.rank != weights.rank - 1:
+    if softmax is None or softmax.arg("dim") % weights.rank != weights.rank - 1:
         return None
-    scores, mask = softmax.args[0], None
+    scores, mask = softmax.input, None
     if guarded is not None and guarded is not scores:
         return None
     masking = editor.producer(scores, "aten::add.out")
     if (
         masking
-        and masking.args[2] == 1
-        and isinstance(masking.args[1], Value)
-        and masking.args[0].shape == scores.shape
+        and masking.arg("alpha") == 1
+        and isinstance(masking.arg("other"), Value)
+        and masking.input.shape == scores.shape
     ):
-        scores, mask = masking.args[:2]
+        scores, mask = masking.input, masking.arg("other")
     scores, scale = _unscaled(editor, scores)
     sole = guarded is not scores  # The guard reads them too.
     product = editor.producer(_unflattened(editor, scores, sole), "aten::bmm.out", sole=sole)
@@ -58,38 +58,38 @@ def attention(editor: Editor, weights: Value, values: Value) -> Value | None:
 def _unflattened(editor: Editor, value: Value, sole: bool = True) -> Value:
     """Past a reshape of the batch axes alone."""
     reshape = editor.producer(value, RESHAPE, sole=sole)
-    source: Value = reshape.args[0] if reshape else value
+    source: Value = reshape.input if reshape else value
     return source if source.shape[-2:] == value.shape[-2:] else value
 
 
 def _unscaled(editor: Editor, value: Value) -> tuple[Value, float]:
     if permute := editor.producer(value, PERMUTE):
-        source, scale = _unscaled(editor, permute.args[0])
-        return (editor.emit(PERMUTE, source, permute.args[1], shape=value.shape) if scale != 1 else value), scale
-    node = editor.producer(value, *MULTIPLY, *DIVIDE)
-    number = node and editor.number(node.args[1])
+        source, scale = _unscaled(editor, permute.input)
+        return (editor.emit(PERMUTE, source, permute.arg("dims"), shape=value.shape) if scale != 1 else value), scale
+    node = editor.producer(value, MULTIPLY, DIVIDE)
+    number = node and editor.number(node.arg("other"))
     if not (node and number and is_moderate(number, _LARGEST_SCALE)):
         return value, 1.0
-    source = node.args[0]
+    source = node.input
     if (source.shape, source.scalar_type) != (value.shape, value.scalar_type):
         return value, 1.0
-    return source, number if node.name in MULTIPLY else 1 / number
+    return source, number if node.name == MULTIPLY else 1 / number
 
 
 def _unguarded(editor: Editor, weights: Value) -> tuple[Value, Any]:
     """Past where(not any(not (scores == -inf)), 0, weights). Also gives the scores that it tests."""
     choice = editor.producer(weights, "aten::where.self_out", sole=True)
-    if choice is None or editor.number(choice.args[1]) != 0 or choice.args[2].shape != weights.shape:
+    if choice is None or editor.number(choice.input) != 0 or choice.arg("other").shape != weights.shape:
         return weights, None
-    tested = choice.args[0]
-    for name, matches in (
-        ("aten::logical_not.out", [()]),
-        ("aten::any.out", [(-1, True), (weights.rank - 1, True)]),
-        ("aten::logical_not.out", [()]),
-        ("aten::eq.Scalar_out", [(-math.inf,)]),
+    tested = choice.arg("condition")
+    for name, wanted in (
+        ("aten::logical_not.out", {}),
+        ("aten::any.out", {"dim": (-1, weights.rank - 1), "keepdim": (True,)}),
+        ("aten::logical_not.out", {}),
+        ("aten::eq.Tensor_out", {"other": (-math.inf,)}),
     ):
         node = editor.producer(tested, name)
-        if node is None or node.args[1:] not in matches:
+        if node is None or any(node.arg(argument) not in choices for argument, choices in wanted.items()):
             return weights, None
-        tested = node.args[0]
-    return choice.args[2], tested
+        tested = node.input
+    return choice.arg("other"), tested

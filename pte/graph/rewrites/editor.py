@@ -1,15 +1,16 @@
 """One pass over the graph that applies rules, folds constants, merges repeats and drops what nobody reads."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
+from pte.graph.constant import key_of
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Graph, Node, Value, leaves, mapped, operator_named
+from pte.graph.ir import Graph, Node, Value, count_reads, mapped
 from pte.graph.rewrites.folding import SMALL_BYTES, folded
-from pte.graph.signatures import accepts
-from pte.graph.symbolic import Dim
+from pte.kernels.symbolic import Dim
+from pte.kernels.table import operator_named
 
 
 def apply_rules(graph: Graph, tables: Sequence[Handlers], fold: bool = True) -> None:
@@ -22,15 +23,19 @@ def apply_rules(graph: Graph, tables: Sequence[Handlers], fold: bool = True) -> 
     _remove_unread(graph)
 
 
+class _Forbidden(Exception):
+    """A rule would make an operator that the backend lacks."""
+
+
 class Editor:
     """What a rule sees: the node in hand, and the nodes before it in the same block."""
 
     def __init__(self, graph: Graph, tables: Sequence[Handlers], fold: bool) -> None:
         self._tables, self._fold, self._names = tables, fold, graph.names
-        self._uses: Counter[Any] = Counter(value for node in graph.nodes() for value in node.reads())
-        self._uses.update(filter(None, graph.roots()))
-        strided = (node.args for node in graph.nodes() if "as_strided" in node.operator.name)
-        self._layout_matters = {*graph.roots(), *(arg for args in strided for arg in leaves(args))}
+        self._pinned, self._forbidden = graph.pinned, graph.forbidden
+        self._uses = count_reads(graph.nodes(), graph.roots())
+        strided = (node.reads() for node in graph.nodes() if node.operator.reads_layout)
+        self._layout_matters = {*graph.roots(), *(value for values in strided for value in values)}
         self._replaced: dict[Value, Value] = {}
         self._nodes: dict[Node, None] = {}
         self._producers: dict[Any, Node] = {}
@@ -59,7 +64,7 @@ class Editor:
     def number(self, arg: Any) -> float | None:
         """The one number that a literal or a small constant holds."""
         if expand := self.producer(arg, "aten::expand_copy.out"):
-            arg = expand.args[0]
+            arg = expand.input
         if isinstance(arg, Value) and arg.constant is not None and 0 < arg.constant.nbytes <= SMALL_BYTES:
             elements = arg.constant.array()
             arg = elements.flat[0].item() if (elements == elements.flat[0]).all() else None
@@ -69,11 +74,13 @@ class Editor:
         self, name: str, *args: Any, shape: Sequence[Dim] | None = None, scalar_type: ScalarType | None = None
     ) -> Value:
         """Add a node, which is rewritten in turn. Its output is like the one in hand, unless told otherwise."""
-        like = self.output
+        like, operator = self.output, operator_named(name)
+        if operator.canonical in self._forbidden:
+            raise _Forbidden
         output = Value(
             like.scalar_type if scalar_type is None else scalar_type, like.shape if shape is None else tuple(shape)
         )
-        node = Node(operator_named(name), args, (output,), (), inferred=True)
+        node = Node(operator, args, (output,), (), inferred=True)
         self._uses.update(node.reads())
         self._add(node)
         return self._replaced.get(output, output)
@@ -119,26 +126,35 @@ class Editor:
         if self._fold and (constant := folded(node)):
             return Value.of(constant)
         self._in_hand.append(node)
-        rules = (table[node.name] for table in self._tables if node.inferred and node.name in table)
-        replacement = next(filter(None, (rule(self, *node.args) for rule in rules if accepts(rule, node.args))), None)
+        replacement = self._by_rule(node) if node.inferred else None
         self._in_hand.pop()
         if replacement is not None or any(arg.variable for arg in node.reads()):
             return replacement
-        key = (node.name, node.output.scalar_type, node.output.shape, _key_of(node.args))
+        key = (node.name, node.output.scalar_type, node.output.shape, key_of(mapped(_identity, node.args)))
         if self._seen.get(key) in self._nodes:
             return self._seen[key].output
         self._seen[key] = node
         return None
 
+    def _by_rule(self, node: Node) -> Value | None:
+        for table in self._tables:
+            rule = table.find(node.operator)
+            if rule and rule.accepts(node.args):
+                with suppress(_Forbidden):
+                    replacement: Value | None = rule.call(self, node.args)
+                    if replacement:
+                        return replacement
+        return None
+
     def _replace(self, node: Node, replacement: Value) -> None:
         output = node.output
-        if output in self._layout_matters and output.order != replacement.order:
+        if output in self._names:
+            self._names.setdefault(replacement, self._names[output])
+        if output in self._pinned or (output in self._layout_matters and output.order != replacement.order):
             self._keep(Node(operator_named("aten::alias_copy.out"), (replacement,), (output,), (), inferred=True))
             self._uses[replacement] += 1
         else:
             self._replaced[output] = replacement
-            if output in self._names:
-                self._names.setdefault(replacement, self._names[output])
             self._uses[replacement] += self._uses[output]
             if output in self._layout_matters:
                 self._layout_matters.add(replacement)
@@ -146,8 +162,8 @@ class Editor:
         if self._in_hand:
             return  # The rule that is running may still use values that nothing reads yet.
         origins = self._drop_superseded()
-        if heir := self._producers.get(replacement):
-            heir.origins = (*heir.origins, *origins)
+        if successor := self._producers.get(replacement):
+            successor.origins = (*successor.origins, *origins)
 
     def _drop_superseded(self) -> list[str]:
         """Release their arguments, and the nodes that only they read. Returns the operators that went."""
@@ -165,12 +181,9 @@ class Editor:
         return origins
 
 
-def _key_of(arg: Any) -> Hashable:
-    if isinstance(arg, list | tuple):
-        return tuple(map(_key_of, arg))
-    if isinstance(arg, Value):
-        return arg.constant or arg
-    return repr(arg) if isinstance(arg, bool | float) else arg
+def _identity(arg: Any) -> Any:
+    """Two values of one constant are the same operand."""
+    return arg.constant or arg if type(arg) is Value else arg
 
 
 def _remove_unread(graph: Graph) -> None:

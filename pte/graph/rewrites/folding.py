@@ -12,9 +12,9 @@ from pte.core.limits import MAX_RECIPE_DEPTH
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value, leaves, mapped
-from pte.graph.symbolic import Expr
 from pte.kernels.invoke import invoke
 from pte.kernels.operator import Operator
+from pte.kernels.symbolic import Expr
 
 # A result may outgrow its arguments up to this size: enough for masks and position tables, while
 # an expanded or widened weight stays as small as the file has it.
@@ -28,10 +28,8 @@ _SMALL_EXTENT = 1 << 14
 
 
 def folded(node: Node) -> Constant | None:
-    if not all(isinstance(arg, Value) and arg.constant for arg in node.reads()):
+    if not (all(isinstance(arg, Value) and arg.constant for arg in node.reads()) and node.operator.foldable):
         return None
-    if "as_strided" in node.operator.name:
-        return None  # It reads its input's memory, and a recipe is given arrays of any layout.
     output, args = node.output, leaves(node.args)
     if output.is_dynamic or Expr in map(type, args):
         return None
@@ -41,7 +39,7 @@ def folded(node: Node) -> Constant | None:
     if any(0 in constant.shape and math.prod(filter(None, constant.shape)) > _SMALL_EXTENT for constant in constants):
         return None
     nbytes = math.prod(output.bound) * output.scalar_type.itemsize
-    is_float_weight = "dequantize" in node.name  # No integer layer took it, so a float one needs it packed.
+    is_float_weight = node.operator.dequantizes  # No integer layer took it, so a float one needs it packed.
     if nbytes > max(SMALL_BYTES, sum(constant.nbytes for constant in constants)) and not is_float_weight:
         return None
     recipe = mapped(lambda arg: arg.constant if isinstance(arg, Value) else arg, node.args)

@@ -8,17 +8,9 @@ from pte.graph.handlers import Handlers
 from pte.graph.ir import Graph, Node, Value
 from pte.graph.rewrites import views
 from pte.graph.rewrites.editor import Editor, apply_rules
-from pte.graph.shapes.rearranging import paddings
-from pte.graph.symbolic import Dim
-from pte.graph.vocabulary import (
-    COPIES,
-    DEQUANTIZE,
-    ELEMENTWISE,
-    PERMUTE,
-    QUANTIZE,
-    TO_CHANNELS_FIRST,
-    TO_CHANNELS_LAST,
-)
+from pte.graph.vocabulary import DEQUANTIZE, PERMUTE, TO_CHANNELS_FIRST, TO_CHANNELS_LAST
+from pte.kernels.reference.rearranging import paddings
+from pte.kernels.symbolic import Dim
 
 rules = Handlers()
 
@@ -29,21 +21,21 @@ def cancel_layout_changes(graph: Graph) -> None:
         apply_rules(graph, [views.rules, rules], fold=False)
 
 
-@rules.on(*ELEMENTWISE, QUANTIZE, DEQUANTIZE)
+@rules.on(trait="elementwise")
 def elementwise(editor: Editor, *args: Any) -> Value | None:
     """An operand that is not permuted is permuted the other way, if it is constant or smaller than the result."""
     operands = [arg for arg in args if isinstance(arg, Value)]
     others = [operand for operand in operands if _source(editor, operand) is None]
     size = math.prod(editor.output.bound)
-    if len(others) == len(operands) or editor.output.rank != 4:
+    if len(others) == len(operands) or editor.output.rank != 4 or len(editor.node.outputs) > 1:
         return None
     if not all(_is_constant(editor, other) or math.prod(other.bound) < size for other in others):
         return None
     return _moved(editor, *(_channels_first(editor, arg) if isinstance(arg, Value) else arg for arg in args))
 
 
-@rules.on(*COPIES)
-def cast(editor: Editor, input: Value, *rest: Any) -> Value | None:
+@rules.on(trait="copies")
+def cast(editor: Editor, input: Value) -> Value | None:
     source = _source(editor, input)
     return source and _moved(editor, source, False, None, name="aten::_to_copy.out")
 
@@ -51,7 +43,7 @@ def cast(editor: Editor, input: Value, *rest: Any) -> Value | None:
 @rules.on("pte::round_to_int8")
 def round_images(editor: Editor, input: Value, nonbatch_dims: int) -> Value | None:
     source = _source(editor, input)
-    return _moved(editor, source, nonbatch_dims) if source and nonbatch_dims >= 3 else None
+    return _moved(editor, *editor.node.args_with(input=source)) if source and nonbatch_dims >= 3 else None
 
 
 @rules.on("cat")
@@ -63,9 +55,9 @@ def concatenate(editor: Editor, tensors: list[Value], dim: int) -> Value | None:
 
 
 @rules.on("slice_copy.Tensor_out")
-def slice_along(editor: Editor, input: Value, dim: int, *rest: Any) -> Value | None:
+def slice_along(editor: Editor, input: Value, dim: int) -> Value | None:
     source = _source(editor, input)
-    return source and _moved(editor, source, TO_CHANNELS_LAST[dim], *rest)
+    return source and _moved(editor, *editor.node.args_with(input=source, dim=TO_CHANNELS_LAST[dim]))
 
 
 @rules.on("constant_pad_nd")
@@ -75,19 +67,19 @@ def pad(editor: Editor, input: Value, amounts: list[Dim], fill: Any) -> Value | 
 
 
 def _is_to_channels_last(node: Node) -> bool:
-    return node.name == PERMUTE and node.args[1] == list(TO_CHANNELS_LAST)
+    return node.name == PERMUTE and node.arg("dims") == list(TO_CHANNELS_LAST)
 
 
 def _source(editor: Editor, value: Value) -> Value | None:
     """The tensor that `value` is the channels-last form of."""
     node = editor.producer(value, PERMUTE)
-    is_change = node and _is_to_channels_last(node) and node.args[0].scalar_type is value.scalar_type
-    return node.args[0] if node and is_change else None
+    is_change = node and _is_to_channels_last(node) and node.input.scalar_type is value.scalar_type
+    return node.input if node and is_change else None
 
 
 def _is_constant(editor: Editor, value: Value) -> bool:
     dequantized = editor.producer(value, DEQUANTIZE)
-    return (dequantized.args[0] if dequantized else value).constant is not None
+    return (dequantized.input if dequantized else value).constant is not None
 
 
 def _channels_first(editor: Editor, value: Value) -> Value:
@@ -96,9 +88,9 @@ def _channels_first(editor: Editor, value: Value) -> Value:
     if value.shape == (1,) * value.rank:
         return value
     if dequantized := editor.producer(value, DEQUANTIZE):
-        integers = _channels_first(editor, dequantized.args[0])
+        integers = _channels_first(editor, dequantized.input)
         return editor.emit(
-            DEQUANTIZE, integers, *dequantized.args[1:], shape=integers.shape, scalar_type=value.scalar_type
+            DEQUANTIZE, *dequantized.args_with(input=integers), shape=integers.shape, scalar_type=value.scalar_type
         )
     image = editor.reshaped(value, (*[1] * (4 - value.rank), *value.shape))
     shape = _permuted(image.shape, TO_CHANNELS_FIRST)
@@ -109,8 +101,8 @@ def _moved(editor: Editor, *args: Any, name: str | None = None) -> Value:
     """The node in hand on channels-first arguments, and then the change."""
     node, name = editor.node, name or editor.node.name
     result = editor.emit(name, *args, shape=_permuted(editor.output.shape, TO_CHANNELS_FIRST))
-    if heir := editor.producer(result, name):
-        heir.origins, node.origins = (*heir.origins, *node.origins), ()
+    if successor := editor.producer(result, name):
+        successor.origins, node.origins = (*successor.origins, *node.origins), ()
     return editor.emit(PERMUTE, result, list(TO_CHANNELS_LAST))
 
 

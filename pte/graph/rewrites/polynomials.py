@@ -15,7 +15,7 @@ from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY
 Polynomial: TypeAlias = Mapping[tuple[int, int], float]
 
 _POWER = "aten::pow.Tensor_Scalar_out"
-ARITHMETIC = (*ADD, *MULTIPLY, *DIVIDE, _POWER)
+ARITHMETIC = (ADD, MULTIPLY, DIVIDE, _POWER)
 _MAX_DEPTH = 4
 
 
@@ -41,13 +41,13 @@ def expanded(editor: Editor, node: Node, unknowns: tuple[Value, Value], depth: i
 
     if node.output.scalar_type is not unknowns[0].scalar_type:
         return None
-    a = operand(node.args[0])
-    b = a and operand(node.args[1])
+    a = operand(node.input)
+    b = a and operand(node.arg("exponent" if node.name == _POWER else "other"))
     if not (a and b):
         return None
-    if node.name in ADD:
-        return {powers: a.get(powers, 0) + b.get(powers, 0) for powers in {*a, *b}} if node.args[2] == 1 else None
-    if node.name in MULTIPLY:
+    if node.name == ADD:
+        return {powers: a.get(powers, 0) + b.get(powers, 0) for powers in {*a, *b}} if node.arg("alpha") == 1 else None
+    if node.name == MULTIPLY:
         return _product(a, b)
     number = b.get((0, 0)) if len(b) == 1 else None
     if node.name == _POWER:

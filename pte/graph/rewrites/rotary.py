@@ -4,7 +4,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.rewrites.editor import Editor
-from pte.graph.shapes.rearranging import slice_range
+from pte.kernels.reference.views import slice_range
 
 rules = Handlers()
 
@@ -20,16 +20,17 @@ def rotary(editor: Editor, a: Value, b: Value, alpha: float) -> Value | None:
     if not all(isinstance(value, Value) and value.scalar_type is ScalarType.FLOAT32 for value in operands):
         return None
     join = editor.producer(rotated, "aten::cat.out", sole=True)
-    if join is None or len(join.args[0]) != 2 or join.args[1] not in (-1, rotated.rank - 1):
+    if join is None or len(join.arg("tensors")) != 2 or join.arg("dim") not in (-1, rotated.rank - 1):
         return None
-    width, negation = rotated.shape[-1], editor.producer(join.args[0][0], "aten::neg.out")
+    negated, kept = join.arg("tensors")
+    width, negation = rotated.shape[-1], editor.producer(negated, "aten::neg.out")
     if (
         negation is None
         or not isinstance(width, int)
         or any(value.shape[-1:] != (width,) for value in (input, cos, sin))
     ):
         return None
-    halves = (_columns(editor, negation.args[0], input), _columns(editor, join.args[0][1], input))
+    halves = (_columns(editor, negation.input, input), _columns(editor, kept, input))
     is_swap = width % 2 == 0 and halves == ((width // 2, width), (0, width // 2))
     return editor.emit("pte::rotary", input, cos, sin) if is_swap else None
 
@@ -37,6 +38,6 @@ def rotary(editor: Editor, a: Value, b: Value, alpha: float) -> Value | None:
 def _columns(editor: Editor, part: Value, whole: Value) -> object:
     """The range of the whole's last axis that `part` is a slice of."""
     node = editor.producer(part, "aten::slice_copy.Tensor_out")
-    if node is None or node.args[0] is not whole or node.args[1] not in (-1, whole.rank - 1) or node.args[4] != 1:
+    if node is None or node.input is not whole or node.arg("dim") not in (-1, whole.rank - 1) or node.arg("step") != 1:
         return None
-    return slice_range(whole.shape[-1], *node.args[2:4])
+    return slice_range(whole.shape[-1], node.arg("start"), node.arg("end"))

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from pte.graph.ir import Block, Graph, Node, Value, mapped, operator_named
+from pte.graph.ir import Block, Graph, Node, Value, mapped
+from pte.kernels.table import operator_named
 
 
 def update_state_in_place(graph: Graph) -> None:
@@ -30,10 +31,10 @@ def update_state_in_place(graph: Graph) -> None:
 
 
 def _is_update(update: Node, copy: Node, state: Value) -> bool:
-    if (update.name, copy.name) != ("aten::index_put.out", "aten::copy_") or update.args[0] is not state:
+    if (update.name, copy.name) != ("aten::index_put.out", "aten::copy_") or update.input is not state:
         return False
     is_like_state = (update.output.shape, update.output.scalar_type) == (state.shape, state.scalar_type)
-    return is_like_state and copy.args[0] is state and copy.args[1] is update.output
+    return is_like_state and copy.input is state and copy.arg("src") is update.output
 
 
 def _rename(graph: Graph, block: Block, renamed: dict[Value, Value]) -> None:

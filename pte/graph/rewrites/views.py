@@ -1,35 +1,36 @@
 """Rewrites that cancel copies, reshapes and layout changes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.rewrites.editor import Editor
-from pte.graph.vocabulary import COPIES, PERMUTE, RESHAPE, RESHAPES
+from pte.graph.vocabulary import PERMUTE, RESHAPE
 
 rules = Handlers()
 
 
-@rules.on(*COPIES)
-def needless_copy(editor: Editor, input: Value, *rest: Any) -> Value | None:
+@rules.on(trait="copies")
+def needless_copy(editor: Editor, input: Value) -> Value | None:
     return input if input.scalar_type is editor.output.scalar_type else None
 
 
 @rules.on("expand_copy slice_copy.Tensor_out constant_pad_nd")
-def whole_tensor(editor: Editor, input: Value, *rest: Any) -> Value | None:
-    shifts = editor.node.name == "aten::constant_pad_nd.out" and any(amount != 0 for amount in rest[0])
-    return needless_copy(editor, input) if input.shape == editor.output.shape and not shifts else None
+def whole_tensor(editor: Editor, input: Value, *, pad: Sequence[Any] = ()) -> Value | None:
+    is_whole = input.shape == editor.output.shape and all(amount == 0 for amount in pad)
+    return needless_copy(editor, input) if is_whole else None
 
 
-@rules.on(*RESHAPES)
-def reshape(editor: Editor, input: Value, *rest: Any) -> Value | None:
+@rules.on(trait="reshapes")
+def reshape(editor: Editor, input: Value) -> Value | None:
     shape = editor.output.shape
     if input.scalar_type is not editor.output.scalar_type:
         return None
     if input.shape == shape:
         return input
     if earlier := editor.producer(input, RESHAPE):
-        return editor.reshaped(earlier.args[0], shape)
+        return editor.reshaped(earlier.input, shape)
     return None if editor.node.name == RESHAPE else editor.reshaped(input, shape)
 
 
@@ -39,8 +40,7 @@ def permute(editor: Editor, input: Value, dims: list[int]) -> Value | None:
     if axes == sorted(axes):
         return needless_copy(editor, input)
     if earlier := editor.producer(input, PERMUTE):
-        source, first = earlier.args
-        return editor.emit(PERMUTE, source, [first[axis] for axis in axes])
+        return editor.emit(PERMUTE, earlier.input, [earlier.arg("dims")[axis] for axis in axes])
     return None
 
 
@@ -50,7 +50,7 @@ def lone_part(editor: Editor, tensors: list[Value], dim: int) -> Value | None:
 
 
 @rules.on("full_like")
-def full_like(editor: Editor, input: Value, fill: float, *rest: Any) -> Value | None:
+def full_like(editor: Editor, input: Value, fill: float) -> Value | None:
     """Only the input's shape is read, so its elements need not be kept."""
     return editor.emit("aten::full.out", list(editor.output.shape), fill)
 

@@ -14,8 +14,8 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.buffers import Assignment, Buffer
 from pte.graph.constant import Constant
 from pte.graph.ir import Unliftable
-from pte.graph.symbolic import symbol
 from pte.kernels import native
+from pte.kernels.symbolic import symbol
 from pte.plan.targets import TILES
 from tests.accel.tracing import needs_engine
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pte.accel.cpu.view import View
 from pte.core.scalar_type import ScalarType
 from pte.graph.buffers import Buffer
-from pte.graph.symbolic import evaluate, symbol
+from pte.kernels.symbolic import evaluate, symbol
 from tests.accel.tracing import EFFORT
 
 

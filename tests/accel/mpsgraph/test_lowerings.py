@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 import pte
-from pte.accel.delegation.device import Piece
-from pte.accel.mpsgraph.device import open_device
-from pte.core.scalar_type import ScalarType
-from pte.graph.ir import Node, Value, operator_named
+from tests.accel.parts import FUSED, run_on_device
 from tests.accel.tracing import Net, assert_close, programs
+from tests.kernels.samples import WITH_PARTS
 
 
 def check(net, *outputs, tolerance=1e-5, refusal=None):
@@ -314,37 +312,12 @@ def test_a_depthwise_transposed_convolution_may_not_grow_past_its_padding(kernel
     check(net, convolve(net, kernel, groups, True, padding, output_padding=2), refusal=refusal)
 
 
-def check_internal(name, *args):
-    """An operator that only rewrites and payloads make, on the device itself."""
-    operator = operator_named(name)
-    with np.errstate(all="ignore"):
-        expected = operator.function(*args)
-    values = [Value(ScalarType.FLOAT32, arg.shape) if isinstance(arg, np.ndarray) else arg for arg in args]
-    output, got = Value(ScalarType.FLOAT32, expected.shape), np.empty(expected.shape, np.float32)
-    piece, device = Piece.of([Node(operator, tuple(values), (output,), (), inferred=True)], [output]), open_device()
-    assert not device.refusals(piece)
-    session = device.compile(piece)
-    session.run([arg for arg in args if isinstance(arg, np.ndarray)], [got])
-    session.close()
-    assert_close(got, expected, 1e-5)
-
-
-@programs(10)
-def test_attention(net):
-    batch, (queries, keys, depth, width) = sizes(net, 0, 3), some(net, 4, 1, 5)
-    shapes = (queries, depth), (depth, keys), (keys, width)
-    mask = np.where(net.elements([queries, keys], "bool"), np.float32(0), np.float32(-np.inf))
-    mask[0] = -np.inf
-    operands = [net.elements([*batch, *shape]) for shape in shapes]
-    check_internal("pte::attention", *operands, net.pick(mask, mask, None), 0.3, net.flag())
-
-
 @programs(5)
-def test_the_graphs_own_operators(net):
-    shape = [*sizes(net, 1, 4), 2, 6]
-    x = net.elements(shape)
-    check_internal("pte::matmul", x, net.elements([*net.broadcastable(shape[:-2]), 6, 3]))
-    check_internal("pte::rms_norm", x, net.pick(None, net.elements([6])), 1e-3)
-    check_internal("pte::rotary", x, net.elements([2, 6]), net.elements([2, 6]))
-    check_internal("pte::silu", x)
-    check_internal("pte::hardswish", x * 4)
+def test_a_product_broadcasts_its_batch(net):
+    batch = sizes(net, 1, 4)
+    check(net, net.call("matmul", net.input([*batch, 2, 6]), net.input([*net.broadcastable(batch), 6, 3])))
+
+
+@pytest.mark.parametrize("name", WITH_PARTS)
+def test_an_operator_that_it_lacks_runs_as_its_parts(name):
+    assert run_on_device("mpsgraph", name) or name not in (*FUSED, "aten::_log_softmax.out", "aten::gelu.out")

@@ -6,12 +6,8 @@ import numpy as np
 import pytest
 
 import pte
-from pte.accel.delegation.device import Piece
 from pte.accel.delegation.offer import MIN_MULTIPLY_ADDS
 from pte.accel.nnapi import Operation
-from pte.accel.nnapi.device import open_device
-from pte.core.scalar_type import ScalarType
-from pte.graph.ir import Node, Value, operator_named
 from pte.kernels import native
 from tests.accel.forking import forks, in_a_child
 from tests.accel.nnapi.comparison import check
@@ -95,20 +91,6 @@ def test_control_flow_and_state_work_around_the_device(name):
     case = read_case(name)
     with pte.load(case.path, backend="nnapi") as model:
         case.run(model)
-
-
-def test_attention_gives_zeros_for_a_query_that_sees_nothing():
-    lowest = np.finfo(np.float32).min
-    mask = np.array([[0, -np.inf, 1], [-np.inf] * 3, [lowest] * 3, [-np.inf, lowest, lowest]], np.float32)
-    arrays = [*map(Net().elements, [(2, 4, 5), (2, 5, 3), (2, 3, 6)]), mask]
-    operator, out = operator_named("pte::attention"), Value(ScalarType.FLOAT32, (2, 4, 6))
-    inputs = [Value(ScalarType.FLOAT32, array.shape) for array in arrays]
-    session = open_device().compile(Piece.of([Node(operator, (*inputs, 0.5, True), (out,), (), inferred=True)], [out]))
-    result = np.ones(out.shape, np.float32)
-    session.run(arrays, [result])
-    with np.errstate(invalid="ignore"):
-        assert_close(result, operator.function(*arrays, 0.5, True), 1e-6)
-    assert not result[:, 1].any()
 
 
 @pytest.mark.usefixtures("trusted")

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from tests.accel.nnapi.comparison import check, shape
+from tests.accel.parts import FUSED, run_on_device
 from tests.accel.tracing import Net, programs
+from tests.kernels.samples import WITH_PARTS
 
 UNARY = {
     **dict.fromkeys(["abs", "neg", "exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "reciprocal", "relu"], ((),)),
@@ -241,3 +243,8 @@ def test_five_dimensions_pass_where_four_can_stand_for_them():
 def test_what_nnapi_lacks_runs_on_the_cpu(build, refusal):
     net = Net()
     check(net, build(net), refusal=refusal)
+
+
+@pytest.mark.parametrize("name", WITH_PARTS)
+def test_an_operator_that_it_lacks_runs_as_its_parts(name):
+    assert run_on_device("nnapi", name) or name not in FUSED

@@ -40,3 +40,5 @@ def samples():
     yield call("aten::masked_fill.Scalar_out", tensor(2, 3), MASK, -INF)
     yield call("aten::masked_fill.Scalar_out", values([1, 2**53 + 1, 3]), MASK, 2.7)
     yield call("aten::masked_fill.Tensor_out", tensor(3), MASK, values(7))
+    for name in ("and", "or", "xor"):
+        yield call(f"aten::logical_{name}.out", MASK[:, None], MASK)

@@ -22,3 +22,7 @@ def samples():
     yield call("aten::linear.out", tensor(2, 2, 3), tensor(4, 3), tensor(4))
     yield call("aten::linear.out", tensor(3), tensor(4, 3), None)
     yield call("aten::_trilinear.out", tensor(2, 3), tensor(4, 3, 5), tensor(2, 5), [1, 3], [0], [1, 2], [2, 3])
+    yield call("aten::matmul.out", tensor(2, 1, 3, 4), tensor(5, 4, 2))
+    yield call("aten::matmul.out", tensor(2, 3, dtype=torch.float16), tensor(3, 2, dtype=torch.float16))
+    for left, right in (((3,), (3,)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,))):
+        yield call("aten::matmul.out", tensor(*left), tensor(*right))

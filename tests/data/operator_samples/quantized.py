@@ -66,6 +66,7 @@ def weights():
             arguments = table, scales, zero_points, *limits, indices
             yield call(f"quantized_decomposed::{name}.out", *arguments)
             yield call(f"quantized_decomposed::{name}.dtype_out", *arguments, dtype=torch.float16, through=typed)
+        yield call(f"quantized_decomposed::{name}.dtype_out", *arguments, dtype=torch.float32, through=typed)
     input, weight, outs = tensor(2, 5), tensor(3, 5, dtype=torch.int8, low=-128, high=127), [((2, 3), torch.float32)]
     yield official("mixed_mm.out", outs, input, weight.T.contiguous(), tensor(5, low=0), None)
     for scales in (tensor(3, low=0), tensor(3, 2, low=0)):

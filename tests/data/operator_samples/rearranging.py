@@ -38,3 +38,5 @@ def samples():
     for kind in ("reflection", "replication"):
         for padding in ([3, 1], [-1, 2], [3, -2], [1, 0, 2, 2], [0, 1, -1, 1, 1, 1]):
             yield call(f"aten::{kind}_pad{len(padding) // 2}d.out", BOX if len(padding) < 6 else BOX[None], padding)
+    for name in ("reflection", "replication"):
+        yield call(f"aten::{name}_pad3d.out", tensor(1, 2, 3, 3), [1, 2, 0, 1, 1, 0])

@@ -46,3 +46,5 @@ def samples():
     yield call("aten::hash_tensor.out", cube)
     for unbiased in (False, True):
         yield call("aten::var.out", cube, [1], unbiased)
+    yield call("aten::any.out", cube > 3, 1)
+    yield call("aten::any.dims_out", cube > 3, [0, -1])

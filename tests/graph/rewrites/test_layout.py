@@ -36,7 +36,8 @@ def operators_of(name):
 
 @pytest.mark.parametrize("form", ["xnnpack", "mps"])
 @pytest.mark.parametrize(
-    ("model", "recognised"), [("classifier", {"pte::silu", "pte::hardswish"}), ("encoder", {"pte::attention"})]
+    ("model", "recognised"),
+    [("classifier", {"aten::silu.out", "aten::hardswish.out"}), ("encoder", {"pte::attention"})],
 )
 def test_a_lowered_model_ends_as_its_portable_form_does(model, recognised, form):
     found = operators_of(f"{model}-{form}")

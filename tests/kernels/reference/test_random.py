@@ -5,7 +5,6 @@ import pytest
 
 from pte.core.dtypes import BFLOAT16, cast
 from pte.kernels.reference import random
-from pte.kernels.table import operators
 from tests.kernels.reference.replay import run
 
 SIZE = [200, 100]
@@ -79,4 +78,4 @@ def test_dropout_scales_what_it_keeps(seeded, p, train, share, scale):
 
 
 def test_random_operators_are_marked_so_that_they_are_not_folded():
-    assert all(operators()[operator.name].random for operator in random.family.operators)
+    assert all(operator.random for operator in random.family.operators.values())

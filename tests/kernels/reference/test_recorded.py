@@ -31,5 +31,5 @@ def test_every_operator_is_recorded_or_named_by_another_test():
 
 
 def test_no_operator_is_defined_twice():
-    counts = Counter(operator.name for family in families() for operator in family.operators)
+    counts = Counter(name for family in families().values() for name in family.operators)
     assert [name for name, count in counts.items() if count > 1] == []

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 import weakref
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -16,10 +17,21 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from pte.core.errors import InvalidArgument
 from pte.core.limits import require_within
-from pte.plan.code import INT64_MAX, INT64_MIN, SCALAR_FUNCTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# What a scalar step computes, in the order of the engine's numbers.
+SCALAR_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "multiply": operator.mul,
+    "floor_divide": operator.floordiv,
+    "minimum": min,
+    "maximum": max,
+    "equal": lambda a, b: int(a == b),
+    "less": lambda a, b: int(a < b),
+    "compatible": lambda a, b: int(a in (1, b) or b == 1),
+    "broadcast": lambda a, b: b if a == 1 else a,
+}
 
 _serials = itertools.count()
 
@@ -30,7 +42,7 @@ def _remembered(function: Function) -> Function:
 
 
 class Atom:
-    """A factor of a polynomial: a free symbol, or one of the plan's `SCALAR_FUNCTIONS` applied to two operands."""
+    """A factor of a polynomial: a free symbol, or one of the `SCALAR_FUNCTIONS` applied to two operands."""
 
     __slots__ = ("__weakref__", "function", "lower", "operands", "serial", "upper")
 
@@ -110,7 +122,7 @@ Dim: TypeAlias = int | Expr
 Shape: TypeAlias = tuple[Dim, ...]
 
 
-def symbol(lower: int = INT64_MIN, upper: int = INT64_MAX) -> Expr:
+def symbol(lower: int = -(2**63), upper: int = 2**63 - 1) -> Expr:
     return Expr({(Atom(lower, upper),): 1})
 
 

@@ -1,9 +1,11 @@
 """What shape rules require: settled at load where it can be, and else tested at run time."""
 
+import math
 from collections.abc import Sequence
 
-from pte.graph import symbolic
-from pte.graph.symbolic import Dim, Expr, Shape
+from pte.core.limits import MAX_ELEMENTS, MAX_EMPTY_EXTENT
+from pte.kernels import symbolic
+from pte.kernels.symbolic import Dim, Expr, Shape
 
 
 class Mismatch(Exception):
@@ -32,9 +34,11 @@ class Checks:
 
     def same(self, a: Sequence[Dim], b: Sequence[Dim]) -> Shape:
         self.require(len(a) == len(b))
-        return tuple(map(self.equal, a, b))
+        return tuple(a if a == b else map(self.equal, a, b))
 
     def broadcast(self, *shapes: Shape) -> Shape:
+        if len(set(shapes)) == 1:
+            return shapes[0]
         rank = max(map(len, shapes), default=0)
         result: list[Dim] = [1] * rank
         for shape in shapes:
@@ -52,16 +56,26 @@ class Checks:
                 fits = symbolic.either(symbolic.equal(size, wanted), symbolic.equal(size, 1))
                 self.require(fits, "size {} does not expand to {}", size, wanted)
 
+    def plannable(self, shape: Sequence[Dim]) -> Shape:
+        """Require sizes that memory can be planned for. Their ranges in the result start at zero or above."""
+        for size in shape:
+            self.require(symbolic.at_most(0, size), "a size of {} is negative", size)
+        sizes = tuple(symbolic.maximum(size, 0) for size in shape)
+        bound = list(map(symbolic.upper, sizes))
+        self.require(math.prod(filter(None, bound)) <= (MAX_EMPTY_EXTENT if 0 in bound else MAX_ELEMENTS))
+        return sizes
 
-def axis_of(dim: int, rank: int) -> int:
-    if not -rank <= dim < rank:
-        raise Mismatch
-    return dim % rank
+    @staticmethod
+    def axis(dim: int, rank: int) -> int:
+        if not -rank <= dim < rank:
+            raise Mismatch
+        return dim % rank
 
-
-def axes_of(dims: Sequence[int] | None, rank: int) -> list[int]:
-    """The axes of a reduction, in order. None and the empty list both mean all."""
-    axes = sorted({axis_of(dim, rank) for dim in dims or range(rank)})
-    if dims and len(axes) != len(dims):
-        raise Mismatch
-    return axes
+    @staticmethod
+    def axes(dims: int | Sequence[int] | None, rank: int) -> list[int]:
+        """The axes of a reduction, in order. None and the empty list both mean all."""
+        dims = [dims] if isinstance(dims, int) else dims
+        axes = sorted({Checks.axis(dim, rank) for dim in dims or range(rank)})
+        if dims and len(axes) != len(dims):
+            raise Mismatch
+        return axes

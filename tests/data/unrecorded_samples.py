@@ -1,0 +1,37 @@
+"""Sample calls of the operators that PyTorch cannot record, with all their arguments. Their results are float32."""
+
+import numpy as np
+
+
+def samples():
+    generator = np.random.default_rng(0)
+
+    def floats(*shape):
+        return generator.standard_normal(shape, np.float32)
+
+    def integers(*shape, dtype=np.int8):
+        return generator.integers(0, 256, shape).astype(dtype)
+
+    lowest = np.finfo(np.float32).min
+    mask = np.float32([[0, -np.inf, 1], [-np.inf] * 3, [lowest] * 3, [-np.inf, lowest, lowest]])
+    for batch in ((), (2,), (2, 1, 2)):
+        operands = floats(*batch, 4, 5), floats(*batch, 5, 3), floats(*batch, 3, 6)
+        yield "pte::attention", *operands, mask, 0.5, True
+        yield "pte::attention", *operands, mask[0], 0.5, False
+        yield "pte::attention", *operands, None, 1.0, True
+        yield "pte::rotary", floats(*batch, 2, 6), floats(2, 6), floats(1, 6)
+        yield "aten::rms_norm", floats(*batch, 3, 5), [5], floats(5), 1e-3
+        yield "aten::rms_norm", floats(*batch, 3, 5), [3, 5], None, 1e-3
+    yield "executorch_prim::et_view.default", floats(2, 6), [3, -1]
+    yield "pte::window_argmax", floats(2, 7, 6), 3, 2
+
+    scales, unit = np.abs(floats(4)) / 100, [1, 1]
+    nibbles = integers(4, 16, dtype=np.uint8)
+    yield "pte::dequantize_int4", nibbles, floats(4, 2), 32
+    yield "pte::quantized_linear", integers(2, 3, 5), integers(4, 5), floats(4), scales, 0.1, 3
+    image, filters = integers(1, 3, 6, 5), integers(4, 3, 3, 2)
+    yield "pte::quantized_convolution", image, filters, None, scales, 0.1, 3, [2, 1], unit, unit, 1
+    for is_portable in (False, True):
+        yield "pte::round_to_int8", floats(2, 3, 4), 2, is_portable
+        yield "pte::dynamic_linear", floats(3, 5), integers(4, 5), floats(4), scales, 1, is_portable
+        yield "pte::dynamic_linear", floats(3, 32), nibbles, None, scales[:, None], 1, is_portable
