@@ -3,8 +3,8 @@
 NAMES_BY_FAMILY = {
     "activations": """
         aten::clamp.Tensor_out aten::clamp.out aten::elu.out aten::gelu.out aten::hardsigmoid.out aten::hardswish.out
-        aten::hardtanh.out aten::leaky_relu.out aten::logit.out aten::relu.out aten::sigmoid.out aten::silu.out
-        aten::softplus.out
+        aten::hardtanh.out aten::leaky_relu.out aten::logit.out aten::mish.out aten::relu.out aten::sigmoid.out
+        aten::silu.out aten::softplus.out
     """,
     "arithmetic": """
         aten::add.Scalar_out aten::add.out aten::atan2.out aten::complex.out aten::copysign.Scalar_out

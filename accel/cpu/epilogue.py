@@ -16,12 +16,14 @@ from pte.graph.vocabulary import QUANTIZE
 
 @record(frozen=True)
 class Epilogue:
-    """A residual add, a clamp and an activation, in that order."""
+    """A residual add, a clamp and an activation with its two parameters, in that order."""
 
     residual: View | None = None
     low: float = -math.inf
     high: float = math.inf
     activation: str = "identity"
+    alpha: float = 0.0
+    beta: float = 0.0
 
     @property
     def only_clamps(self) -> bool:
@@ -36,7 +38,7 @@ def absorb_epilogue(builder: Builder, order: Sequence[int] | None, activation: b
     low, high = absorb_clamp(builder)
     if activation and (node := _next_node(builder)) and (found := activation_of(node)) and found[0] != "clamp":
         builder.absorb(node)
-        return Epilogue(residual, low, high, found[0])
+        return Epilogue(residual, low, high, *found)
     return Epilogue(residual, low, high)
 
 

@@ -15,7 +15,7 @@ from pte.kernels.symbolic import Shape
 
 @record(frozen=True)
 class Formula:
-    """`alpha` and `beta` are a clamp's limits, or `alpha` the factor of a sum's second term or of a negative side."""
+    """The engine's `fields.h` lists the functions, and says what `alpha` and `beta` are to each."""
 
     function: str
     operands: tuple[View | Formula, ...]

@@ -125,10 +125,28 @@ def hardswish(input: Array) -> Any:
     return widen_to_float(input) * hardsigmoid(input)
 
 
-@family.define("aten::softplus.out")
-def softplus(input: Array, beta: float, threshold: float) -> Array:
+def _softplus_parts(emit: Emitter, input: Shaped, beta: float, threshold: float) -> Shaped:
+    x = emit.floats(input)
+    scaled = x if beta == 1 else emit("mul", x, beta)
+    curve = emit("log1p", emit("exp", scaled))
+    is_linear = emit("gt.Scalar_out", scaled, threshold)
+    return emit("where.self_out", is_linear, x, curve if beta == 1 else emit("div", curve, beta))
+
+
+@family.define("aten::softplus.out", decomposition=_softplus_parts)
+def softplus(input: Array, beta: float = 1, threshold: float = 20) -> Array:
     x = widen_to_float(input)
     return np.where(x * beta > threshold, x, np.log1p(np.exp(x * beta)) / beta)
+
+
+def _mish_parts(emit: Emitter, input: Shaped) -> Shaped:
+    x = emit.floats(input)
+    return emit("mul", x, emit("tanh", emit("softplus", x)))
+
+
+@family.define("aten::mish.out", decomposition=_mish_parts)
+def mish(input: Array) -> Any:
+    return widen_to_float(input) * np.tanh(softplus(input))
 
 
 def _clamp_in(dtype: DType, input: Array, low: Operand | None, high: Operand | None) -> Any:

@@ -115,6 +115,30 @@ class TestActivations:
         steps = rewritten(plain, plain.call("mul", plain.call("mul", x, number(plain, half)), gate))
         assert steps == ["add", "gelu"] if fires else "gelu" not in steps
 
+    @staticmethod
+    def softplus(net, x, beta=1, threshold=20, divisor=None, linear=None):
+        scaled = x if beta == 1 else net.call("mul", x, number(net, beta))
+        curve = net.call("log1p", net.call("exp", scaled))
+        curve = curve if (divisor or beta) == 1 else net.call("div", curve, number(net, divisor or beta))
+        return net.call("where.self_out", net.call("gt.Scalar_out", scaled, threshold), linear or x, curve)
+
+    @pytest.mark.parametrize(("beta", "threshold"), [(1, 20), (3, 0.2), (-0.5, 0)])
+    def test_softplus(self, plain, beta, threshold):
+        assert rewritten(plain, self.softplus(plain, plain.input([5, 9]), beta, threshold)) == ["softplus"]
+
+    def test_another_divisor_or_another_linear_part_is_not_softplus(self, plain):
+        x, y, z = (plain.input([5, 9]) for _ in range(3))
+        near = [self.softplus(plain, x, 2, 0.5, divisor=3), self.softplus(plain, y, 1, 0.5, linear=z)]
+        assert "softplus" not in rewritten(plain, *near)
+
+    @pytest.mark.parametrize("order", [1, -1])
+    @pytest.mark.parametrize(("beta", "threshold", "fires"), [(1, 20, True), (2, 20, False), (1, 0.5, False)])
+    def test_mish(self, plain, order, beta, threshold, fires):
+        x = plain.input([5, 9])
+        gate = plain.call("tanh", self.softplus(plain, x, beta, threshold))
+        steps = rewritten(plain, plain.call("mul", *[x, gate][::order]))
+        assert steps == (["mish"] if fires else ["softplus", "tanh", "mul"])
+
     def test_hardswish(self, plain):
         plain.specials = (np.nan, np.inf, -np.inf, 3, -3, 7, -7)
         assert rewritten(plain, hardswish(plain, plain.input([5, 9]))) == ["hardswish"]

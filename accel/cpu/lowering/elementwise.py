@@ -45,16 +45,11 @@ def activation(builder: Builder, input: Value) -> Result:
     return _of_floats(builder, found[0], [input], *found[1:])
 
 
-@lowerings.on("leaky_relu")
-def leaky_relu(builder: Builder, input: Value, slope: float) -> Result:
-    return _of_floats(builder, "leaky_relu", [input], slope)
-
-
 @lowerings.on("elu")
 def elu(builder: Builder, input: Value, alpha: float, scale: float, input_scale: float) -> Result:
-    if (scale, input_scale) != (1, 1):
+    if scale != 1:
         raise Refusal("it is scaled")
-    return _of_floats(builder, "elu", [input], alpha)
+    return _of_floats(builder, "elu", [input], alpha, input_scale)
 
 
 @lowerings.on("pow.Tensor_Scalar_out pow.Tensor_Tensor_out")

@@ -11,11 +11,19 @@ ENUM(element_type, TYPE_float32, TYPE_float64, TYPE_int64, TYPE_int32, TYPE_int1
 STRUCT(typed_input, const void *data, element_type type);
 STRUCT(typed_output, void *data, element_type type);
 
-/* Unary, then binary, then ternary. */
+/* Unary, then binary, then ternary. Some have parameters:
+ *
+ *     function       alpha                      beta
+ *     clamp          the least                  the most
+ *     leaky_relu     the negative side's slope
+ *     elu            the negative side's scale  that of its input
+ *     softplus       PyTorch's beta             the threshold
+ *     add, subtract  the second term's factor */
 ENUM(elementwise_function, FUNCTION_identity, FUNCTION_clamp, FUNCTION_gelu, FUNCTION_gelu_tanh, FUNCTION_silu,
      FUNCTION_hardswish, FUNCTION_sigmoid, FUNCTION_tanh, FUNCTION_exp, FUNCTION_erf, FUNCTION_leaky_relu, FUNCTION_elu,
-     FUNCTION_negate, FUNCTION_abs, FUNCTION_square, FUNCTION_cube, FUNCTION_reciprocal, FUNCTION_sqrt, FUNCTION_rsqrt,
-     FUNCTION_log, FUNCTION_sin, FUNCTION_cos, FUNCTION_floor, FUNCTION_ceil, FUNCTION_logical_not,
+     FUNCTION_mish, FUNCTION_softplus, FUNCTION_expm1, FUNCTION_log2, FUNCTION_log10, FUNCTION_log1p, FUNCTION_round,
+     FUNCTION_trunc, FUNCTION_negate, FUNCTION_abs, FUNCTION_square, FUNCTION_cube, FUNCTION_reciprocal, FUNCTION_sqrt,
+     FUNCTION_rsqrt, FUNCTION_log, FUNCTION_sin, FUNCTION_cos, FUNCTION_floor, FUNCTION_ceil, FUNCTION_logical_not,
 
      FUNCTION_add, FUNCTION_subtract, FUNCTION_multiply, FUNCTION_divide, FUNCTION_power, FUNCTION_minimum,
      FUNCTION_maximum, FUNCTION_eq, FUNCTION_ne, FUNCTION_lt, FUNCTION_le, FUNCTION_gt, FUNCTION_ge, FUNCTION_bit_and,
@@ -29,4 +37,5 @@ STRUCT(window, int64_t batch, int64_t in_height, int64_t in_width, int64_t out_h
        int64_t dilation_y, int64_t dilation_x);
 
 /* What follows a product: add `residual`, which is laid out as the output, clamp, and then apply `activation`. */
-STRUCT(epilogue, OPTIONAL const float *residual, float low, float high, elementwise_function activation);
+STRUCT(epilogue, OPTIONAL const float *residual, float low, float high, elementwise_function activation, float alpha,
+       float beta);

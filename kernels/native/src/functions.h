@@ -1,70 +1,25 @@
-/* Functions of one float vector, and applying one to a run of floats. */
+/* Activations of one float vector, and applying any function to a run of floats. */
 #pragma once
 
-#include "vector.h"
-
-/* Adding this rounds a float below 2^22 to an integer, and leaves that integer in the low bits. */
-#define ROUNDER 12582912.0f
-
-/* e^r for r = x - n ln 2, by Taylor's series to the sixth power. Relative error under 3e-7. */
-INLINE vfloat reduced_exp(vfloat x, vint *n) {
-    vfloat shifted = multiply_add(x, splat(1.44269504f), splat(ROUNDER)), whole = shifted - ROUNDER;
-    vfloat r = multiply_add(whole, splat(2.12194440e-4f), multiply_add(whole, splat(-0.693359375f), x));
-    static const float series[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f};
-    vfloat sum = splat(1.0f / 720);
-    UNROLL
-    for (int term = 0; term < 6; term++) sum = multiply_add(sum, r, splat(series[term]));
-    *n = (vint)shifted - (vint)splat(ROUNDER);
-    return sum;
-}
-
-INLINE vfloat power_of_two(vint n) { return (vfloat)((vbits)(n + 127) << 23); }
-
-/* For x <= 0 or NaN. Below -87.7 the exponent's bits are all zero, and so is the result. */
-INLINE vfloat exp_of_negative(vfloat x) {
-    vint n;
-    vfloat fraction = reduced_exp(at_least(x, splat(-88.0f)), &n);
-    return fraction * power_of_two(n);
-}
-
-/* 2^x for x <= 0 or NaN, by a minimax polynomial. Relative error under 3e-7, and zero below -126.5. */
-INLINE vfloat exp2_of_negative(vfloat x) {
-    static const float series[] = {0.00967151672f, 0.0555073358f, 0.240222424f, 0.693147004f, 1.0f};
-    x = at_least(x, splat(-127.0f));
-    vfloat biased = x + (ROUNDER + 127), r = x - (biased - (ROUNDER + 127)), sum = splat(0.0013264739f);
-    UNROLL
-    for (int term = 0; term < 5; term++) sum = multiply_add(sum, r, splat(series[term]));
-    return sum * (vfloat)((vbits)biased << 23);
-}
-
-/* Scaling in two halves reaches the subnormals and infinity. */
-INLINE vfloat vector_exp(vfloat x) {
-    vint n;
-    vfloat fraction = reduced_exp(at_most(at_least(x, splat(-104.0f)), splat(89.0f)), &n);
-    return fraction * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
-}
+#include "elementary.h"
 
 INLINE vfloat vector_sigmoid(vfloat x) {
-    vfloat e = exp_of_negative(-magnitude(x));
+    vfloat e = bounded_exp(-magnitude(x));
     return choose(x < 0.0f, e, splat(1.0f)) / (e + 1.0f);
 }
 
-INLINE vfloat with_sign_of(vfloat x, vfloat positive) { return (vfloat)((vint)positive | ((vint)x & INT32_MIN)); }
-
 /* Near zero the quotient would cancel, so a series takes over. Relative error under 1e-6. */
 INLINE vfloat vector_tanh(vfloat x) {
-    vfloat size = magnitude(x), e = exp_of_negative(size * -2.0f), xx = x * x;
+    vfloat size = magnitude(x), e = bounded_exp(size * -2.0f), xx = x * x;
     vfloat series = multiply_add(multiply_add(splat(-17.0f / 315), xx, splat(2.0f / 15)), xx, splat(-1.0f / 3));
     return with_sign_of(x, choose(size < 0.25f, multiply_add(series * xx, size, size), (1.0f - e) / (1.0f + e)));
 }
 
 /* erfc for x >= 0, by Abramowitz and Stegun's formula 7.1.26. Absolute error under 6e-7. */
 INLINE vfloat erfc_of_positive(vfloat x) {
-    static const float series[] = {-1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
-    vfloat t = 1.0f / multiply_add(x, splat(0.3275911f), splat(1.0f)), sum = splat(1.061405429f);
-    UNROLL
-    for (int term = 0; term < 4; term++) sum = multiply_add(sum, t, splat(series[term]));
-    return sum * t * exp_of_negative(-x * x);
+    vfloat t = 1.0f / multiply_add(x, splat(0.3275911f), splat(1.0f));
+    vfloat sum = POLYNOMIAL(t, 1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f);
+    return sum * t * bounded_exp(-x * x);
 }
 
 INLINE vfloat vector_erf(vfloat x) {
@@ -77,12 +32,8 @@ INLINE vfloat vector_erf(vfloat x) {
 /* The logarithm to base 2 of the normal distribution's tail beyond |x|. The polynomial minimises the tail's absolute
  * error, 3e-8, and falls for ever. */
 INLINE vfloat log2_of_tail(vfloat x) {
-    static const float series[] = {2.35693442e-5f, -1.17260977e-4f, -2.85890332e-4f, 7.23241363e-3f,
-                                   -0.0525939204f, -0.459182709f,   -1.15110731f,    -1.0f};
-    vfloat size = magnitude(x), sum = splat(-1.42900683e-6f);
-    UNROLL
-    for (int term = 0; term < 8; term++) sum = multiply_add(sum, size, splat(series[term]));
-    return sum;
+    return POLYNOMIAL(magnitude(x), -1.42900683e-6f, 2.35693442e-5f, -1.17260977e-4f, -2.85890332e-4f, 7.23241363e-3f,
+                      -0.0525939204f, -0.459182709f, -1.15110731f, -1.0f);
 }
 
 INLINE vfloat gelu_from(vfloat x, vfloat log2_tail) {
@@ -112,9 +63,28 @@ INLINE vfloat vector_gelu_tanh(vfloat x) {
     return x * vector_sigmoid(x * multiply_add(x * x, splat(0.0713548163f), splat(1.59576912f)));
 }
 
-INLINE vfloat vector_expm1(vfloat x) {
-    vfloat series = multiply_add(multiply_add(splat(1.0f / 24), x, splat(1.0f / 6)), x, splat(0.5f));
-    return choose(magnitude(x) < 0.06f, multiply_add(series * x, x, x), vector_exp(x) - 1.0f);
+/* tanh ln(1 + e) is n / (n + 2) for n = e (e + 2), which from e^20 on rounds to 1. Relative error under 1e-6. */
+INLINE vfloat vector_mish(vfloat x) {
+    vfloat e = bounded_exp(at_most(x, splat(20.0f))), n = e * (e + 2.0f);
+    return x * (n / (n + 2.0f));
+}
+
+/* Relative error under 1e-6, beside that of rounding x beta. */
+INLINE vfloat vector_softplus(vfloat x, float beta, float threshold) {
+    return choose(x * beta > threshold, x, vector_log1p(vector_exp(x * beta)) / beta);
+}
+
+/* A large angle goes through the first pass as it is, and so cannot be taken for a result. */
+static void map_sine(float *out, const float *in, int64_t count, bool is_cosine) {
+    vfloat peaks = {0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        vfloat x = load_up_to(in + i, count - i);
+        peaks = at_least(peaks, magnitude(x));
+        store_up_to(out + i, choose(magnitude(x) <= LARGEST_ANGLE, turned_sine(x, is_cosine), x), count - i);
+    }
+    if (lane_peak(peaks) <= LARGEST_ANGLE) return;
+    for (int64_t i = 0; i < count; i++)
+        if (fabsf(out[i]) > LARGEST_ANGLE) out[i] = is_cosine ? cosf(out[i]) : sinf(out[i]);
 }
 
 #define MAP_VECTORS(expression)                                                                                        \
@@ -124,11 +94,7 @@ INLINE vfloat vector_expm1(vfloat x) {
     }                                                                                                                  \
     break
 
-#define MAP_SCALARS(function)                                                                                          \
-    for (int64_t i = 0; i < count; i++) out[i] = function(in[i]);                                                      \
-    break
-
-/* `out` may be `in`. `alpha` and `beta` are a clamp's limits, or the slope or scale of the negative side. */
+/* `out` may be `in`. fields.h says what `alpha` and `beta` are. */
 static void map_floats(elementwise_function function, float *out, const float *in, int64_t count, float alpha,
                        float beta) {
     switch (function) {
@@ -143,7 +109,9 @@ static void map_floats(elementwise_function function, float *out, const float *i
     case FUNCTION_exp: MAP_VECTORS(vector_exp(x));
     case FUNCTION_erf: MAP_VECTORS(vector_erf(x));
     case FUNCTION_leaky_relu: MAP_VECTORS(choose(x > 0.0f, x, x * alpha));
-    case FUNCTION_elu: MAP_VECTORS(choose(x > 0.0f, x, vector_expm1(x) * alpha));
+    case FUNCTION_elu: MAP_VECTORS(choose(x > 0.0f, x, vector_expm1(x * beta) * alpha));
+    case FUNCTION_mish: MAP_VECTORS(vector_mish(x));
+    case FUNCTION_softplus: MAP_VECTORS(vector_softplus(x, alpha, beta));
     case FUNCTION_negate: MAP_VECTORS(-x);
     case FUNCTION_abs: MAP_VECTORS(magnitude(x));
     case FUNCTION_square: MAP_VECTORS(x * x);
@@ -151,13 +119,24 @@ static void map_floats(elementwise_function function, float *out, const float *i
     case FUNCTION_reciprocal: MAP_VECTORS(1.0f / x);
     case FUNCTION_sqrt: MAP_VECTORS(square_root(x));
     case FUNCTION_rsqrt: MAP_VECTORS(1.0f / square_root(x));
-    case FUNCTION_log: MAP_SCALARS(logf);
-    case FUNCTION_sin: MAP_SCALARS(sinf);
-    case FUNCTION_cos: MAP_SCALARS(cosf);
-    case FUNCTION_floor: MAP_SCALARS(floorf);
-    case FUNCTION_ceil: MAP_SCALARS(ceilf);
+    case FUNCTION_expm1: MAP_VECTORS(vector_expm1(x));
+    case FUNCTION_log: MAP_VECTORS(vector_log(x));
+    case FUNCTION_log2: MAP_VECTORS(vector_log2(x));
+    case FUNCTION_log10: MAP_VECTORS(vector_log10(x));
+    case FUNCTION_log1p: MAP_VECTORS(vector_log1p(x));
+    case FUNCTION_sin:
+    case FUNCTION_cos: map_sine(out, in, count, function == FUNCTION_cos); break;
+    case FUNCTION_round: MAP_VECTORS(vector_round(x));
+    case FUNCTION_floor: MAP_VECTORS(vector_floor(x));
+    case FUNCTION_ceil: MAP_VECTORS(-vector_floor(-x));
+    case FUNCTION_trunc: MAP_VECTORS(with_sign_of(x, vector_floor(magnitude(x))));
     default: break;
     }
+}
+
+/* The last part of an epilogue, in place. */
+INLINE void activate(const epilogue *e, float *floats, int64_t count) {
+    if (e->activation != FUNCTION_identity) map_floats(e->activation, floats, floats, count, e->alpha, e->beta);
 }
 
 INLINE float exponentiate_run(float *out, const float *in, int64_t count, float peak, float scale) {

@@ -67,8 +67,7 @@ static void make_row(const slide_job *job, float *row, int64_t y) {
             multiply_panel(float_tiles, t, count, 0);
         }
     }
-    if (e->epilogue.activation != FUNCTION_identity)
-        map_floats(e->epilogue.activation, row, row, width * channels, 0, 0);
+    activate(&e->epilogue, row, width * channels);
 }
 
 static void slide_band(const void *work, int64_t task, void *scratch) {

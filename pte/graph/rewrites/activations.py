@@ -20,7 +20,7 @@ _GELUS = {
 
 @rules.on(MULTIPLY)
 def gated(editor: Editor, a: Value, b: Any) -> Value | None:
-    return _silu(editor, a, b) or _gelu(editor)
+    return _silu(editor, a, b) or _mish(editor, a, b) or _gelu(editor)
 
 
 def _silu(editor: Editor, a: Value, b: Any) -> Value | None:
@@ -30,6 +30,40 @@ def _silu(editor: Editor, a: Value, b: Any) -> Value | None:
         if sigmoid and sigmoid.input is input and _is_like_output(editor, input):
             return editor.emit("aten::silu.out", input)
     return None
+
+
+def _mish(editor: Editor, a: Value, b: Any) -> Value | None:
+    """x * tanh(softplus(x))"""
+    for input, gate in ((a, b), (b, a)):
+        tanh = editor.producer(gate, "aten::tanh.out", sole=True)
+        curve = tanh and editor.producer(tanh.input, "aten::softplus.out", sole=True)
+        is_usual = curve and curve.input is input and (curve.arg("beta"), curve.arg("threshold")) == (1, 20)
+        if tanh and is_usual and all(_is_like_output(editor, value) for value in (input, tanh.input, gate)):
+            return editor.emit("aten::mish.out", input)
+    return None
+
+
+@rules.on("where.self_out")
+def softplus(editor: Editor, condition: Value, input: Value, curve: Value) -> Value | None:
+    """where(x * beta > threshold, x, log1p(exp(x * beta)) / beta), perhaps with no beta."""
+    test = editor.producer(condition, "aten::gt.Tensor_out", sole=True)
+    if test is None or (threshold := editor.number(test.arg("other"))) is None:
+        return None
+    scaled, beta = _without_number(editor, test.input, MULTIPLY) if test.input is not input else (input, 1)
+    unscaled, divisor = _without_number(editor, curve, DIVIDE)
+    log = editor.producer(unscaled, "aten::log1p.out", sole=True)
+    exp = log and editor.producer(log.input, "aten::exp.out", sole=True)
+    if not (log and exp and exp.input is test.input and scaled is input and beta == divisor):
+        return None
+    is_plain = all(_is_like_output(editor, value) for value in (input, exp.input, log.input, unscaled, curve))
+    return editor.emit("aten::softplus.out", input, beta, threshold) if is_plain else None
+
+
+def _without_number(editor: Editor, value: Value, name: str) -> tuple[Value, float]:
+    """The tensor and the number that this operator made the value from, or else the value and 1."""
+    node = editor.producer(value, name)
+    number = editor.number(node.arg("other")) if node else None
+    return (value, 1) if node is None or number is None else (node.input, number)
 
 
 @rules.on(DIVIDE)

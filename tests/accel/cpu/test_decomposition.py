@@ -13,11 +13,11 @@ pytestmark = needs_engine
 
 
 @pytest.fixture
-def decompose_expm1(monkeypatch):
-    """Gives expm1 a decomposition."""
+def decompose_digamma(monkeypatch):
+    """Gives digamma a decomposition."""
 
     def give(decomposition):
-        operator = replace(find_operator("aten::expm1.out"), decomposition=decomposition)
+        operator = replace(find_operator("aten::digamma.out"), decomposition=decomposition)
         monkeypatch.setattr(
             calls, "find_operator", lambda name: operator if name == operator.name else find_operator(name)
         )
@@ -71,28 +71,30 @@ def test_parts_are_folded_rewritten_and_fused_with_their_neighbours():
     assert len({len(model._catalog.compile("forward").plan.code) for model in models}) == 1
 
 
-def test_a_node_runs_whole_if_one_part_is_refused(decompose_expm1):
-    decompose_expm1(lambda emit: None)
+def test_a_node_runs_whole_if_one_part_is_refused(decompose_digamma):
+    decompose_digamma(lambda emit: None)
     net = Net()
-    result = net.call("expm1", net.input([5]))
-    assert listed(net.check(result, all_native=False)) == [("aten::expm1.out", "reference")]
+    result = net.call("digamma", net.input([5]))
+    assert listed(net.check(result, all_native=False)) == [("aten::digamma.out", "reference")]
 
     def parts(emit, input: object):
-        return emit("log1p", emit("exp", input))
+        return emit("lgamma", emit("exp", input))
 
-    decompose_expm1(parts)
+    decompose_digamma(parts)
     (step,) = net.check(result, all_native=False)
-    assert step.backend == "reference" and "of its parts, aten::log1p.out: the engine has no kernel" in step.reason
+    assert step.backend == "reference" and "of its parts, aten::lgamma.out: the engine has no kernel" in step.reason
 
 
-def test_a_decomposition_that_never_ends_is_given_up(decompose_expm1, monkeypatch):
+def test_a_decomposition_that_never_ends_is_given_up(decompose_digamma, monkeypatch):
     def parts(emit, input: object):
-        return emit("expm1", emit("neg", input))
+        return emit("digamma", emit("neg", input))
 
-    decompose_expm1(parts)
+    decompose_digamma(parts)
     monkeypatch.setattr("pte.kernels.emitter.operator_named", lambda name: calls.find_operator(f"aten::{name}.out"))
     net = Net()
-    assert listed(net.check(net.call("expm1", net.input([5])), all_native=False)) == [("aten::expm1.out", "reference")]
+    assert listed(net.check(net.call("digamma", net.input([5])), all_native=False)) == [
+        ("aten::digamma.out", "reference")
+    ]
 
 
 def test_a_parts_run_time_check_names_the_files_operator():

@@ -10,7 +10,11 @@ pytestmark = needs_engine
 COMPUTED = ("float32", *INTEGERS, "bool")
 UNARY = [
     *([name] for name in ("sigmoid", "tanh", "exp", "erf", "reciprocal", "sqrt", "rsqrt", "log", "sin", "cos")),
-    *([name] for name in ("floor", "ceil", "relu", "neg", "abs")),
+    *([name] for name in ("floor", "ceil", "relu", "neg", "abs", "round", "trunc")),
+    *([name] for name in ("expm1", "log2", "log10", "log1p", "mish")),
+    ["softplus", 1, 20],
+    ["softplus", -2.5, 1],
+    ["elu", 0.7, 1, 0.5],
     ["gelu", "none"],
     ["gelu", "tanh"],
     ["leaky_relu", 0.1],

@@ -22,9 +22,9 @@ class Graph:
     def any(self):
         return self.net.pick(self.tensors[-1], self.net.pick(*self.tensors))
 
-    def call(self, name, *args):
+    def call(self, name, *args, dtype=None):
         order = self.net.permutation(3) if self.net.number(0, 3) == 1 else None
-        self.tensors.append(self.net.call(name, *args, dim_order=order))
+        self.tensors.append(self.net.call(name, *args, dtype=dtype, dim_order=order))
 
     def view(self):
         net, input = self.net, self.any()
@@ -85,7 +85,8 @@ class Graph:
         return result
 
     def reference(self):
-        self.call(*self.net.pick(["atan", self.any()], ["flip", self.any(), [self.net.axis(3)]]))
+        call = self.net.pick(["special_i0e", self.any()], ["flip", self.any(), [self.net.axis(3)]])
+        self.call(*call, dtype="float32")
 
     def store(self):
         self.net.write("aten::copy_", self.net.pick(*self.states), self.net.call("tanh", self.any()), False)
@@ -185,7 +186,7 @@ def test_dynamic_graphs(net):
 
     moves = (
         lambda: net.call("add", any(), any(), 1),
-        lambda: net.call("atan", any()),
+        lambda: net.call("special_i0e", any(), dtype="float32"),
         lambda: net.call("flip", any(), [0]),
         lambda: net.call("relu", net.call("mm", any(), net.weight(width, width))),
         lambda: net.call("view_copy", turned(any()), net.sizes(any())),

@@ -8,7 +8,10 @@ from tests.accel.tracing import TAILS, Net, needs_engine, programs
 pytestmark = needs_engine
 
 CLAMPS = (["relu"], ["hardtanh", 0.0, 6.0], ["clamp", -1, None], ["clamp", 2.0, 1.0])
-ACTIVATIONS = (["gelu", "none"], ["gelu", "tanh"], ["sigmoid"], ["tanh"], ["erf"])
+ACTIVATIONS = (
+    *(["gelu", "none"], ["gelu", "tanh"], ["sigmoid"], ["tanh"], ["erf"], ["mish"], ["sin"]),
+    *(["leaky_relu", 0.1], ["elu", 0.7, 1, 2], ["softplus", 2, 1.5]),
+)
 
 
 def product_sizes(net):

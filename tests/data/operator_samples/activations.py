@@ -13,6 +13,7 @@ def samples():
             yield call(f"aten::{name}.out", input)
         yield call("aten::hardsigmoid.out", input)
         yield call("aten::hardswish.out", input)
+        yield call("aten::mish.out", input)
         yield call("aten::gelu.out", input, approximate="tanh")
         yield call("aten::elu.out", input, 1.5, 0.5, 2)
         yield call("aten::leaky_relu.out", input, 2.5)

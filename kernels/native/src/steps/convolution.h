@@ -91,7 +91,7 @@ static void convolve_block(const void *work, int64_t task, void *scratch) {
     int64_t first = b.panels.first * PANEL, columns = least(b.panels.end * PANEL, s->channels) - first;
     for (int64_t row = b.rows.first; row < b.rows.end; row++) {
         float *out = (float *)s->out + (row * s->groups + b.matrix) * s->channels + first;
-        map_floats(s->epilogue.activation, out, out, columns, 0, 0);
+        activate(&s->epilogue, out, columns);
     }
 }
 

@@ -166,8 +166,7 @@ static void depthwise_row(const void *fields, const float *const *rows, span tap
     if (!is_common || s->channels % LANES || s->epilogue.residual || line.tap_rows < 2) any_window_row(&line);
     else if (s->window.stride_x == 1) three_by_three_row(&line, taps, 1);
     else three_by_three_row(&line, taps, 2);
-    if (s->epilogue.activation != FUNCTION_identity)
-        map_floats(s->epilogue.activation, line.out, line.out, length, 0, 0);
+    activate(&s->epilogue, line.out, length);
 }
 
 INLINE void lay_out_depthwise(const depthwise_step *s, pte_scratch *scratch) {

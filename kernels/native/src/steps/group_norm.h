@@ -126,8 +126,7 @@ static void normalize_part(const void *work, int64_t part, void *scratch) {
         if (c < s.channels) normalize_channels(&s, centers + c, padded, at + c, s.channels - c);
     }
     float *out = s.out + pixels.first * s.channels;
-    if (s.epilogue.activation != FUNCTION_identity)
-        map_floats(s.epilogue.activation, out, out, (pixels.end - pixels.first) * s.channels, 0, 0);
+    activate(&s.epilogue, out, (pixels.end - pixels.first) * s.channels);
 }
 
 static pte_status run_group_norm(pte_run *run, const group_norm_step *s) {
