@@ -79,3 +79,8 @@ class Checks:
         if dims and len(axes) != len(dims):
             raise Mismatch
         return axes
+
+    @staticmethod
+    def reduced(dims: int | Sequence[int] | None, rank: int) -> list[int]:
+        """As `axes`, for an operator that lets a tensor of rank 0 have a dim, which is then no axis."""
+        return Checks.axes(dims, max(rank, 1))[:rank]

@@ -9,6 +9,8 @@ from pte.kernels.symbolic import Dim, Expr, Shape, less, upper
 INDEX_TYPES = (ScalarType.INT64, ScalarType.INT32)
 FLOAT_TYPES = (ScalarType.FLOAT16, ScalarType.BFLOAT16, ScalarType.FLOAT32, ScalarType.FLOAT64)
 COMPLEX_TYPES = (ScalarType.COMPLEX32, ScalarType.COMPLEX64, ScalarType.COMPLEX128)
+# The `results` of an operator that gives elements, and where it found them.
+WITH_INDICES = (None, ScalarType.INT64)
 BYTE_RANGES = {ScalarType.INT8: (-128, 127), ScalarType.UINT8: (0, 255)}
 
 
@@ -44,18 +46,18 @@ def same_shape(checks: Checks, input: Shaped) -> Shape:
 
 def same_shape_along(checks: Checks, input: Shaped, *, dim: int) -> Shape:
     """For an operator that works along `dim`, as softmax does."""
-    checks.axis(dim, input.rank)
+    checks.reduced(dim, input.rank)
     return input.shape
 
 
 def reduced_shape(checks: Checks, input: Shaped, *, dim: int | list[int] | None = None, keepdim: bool = False) -> Shape:
-    axes = checks.axes(dim, input.rank)
+    axes = checks.reduced(dim, input.rank)
     return tuple(1 if axis in axes else size for axis, size in enumerate(input.shape) if keepdim or axis not in axes)
 
 
 def picked_shape(checks: Checks, input: Shaped, *, dim: int | list[int] | None = None, keepdim: bool = False) -> Shape:
     """For a reduction that picks an element, and so has no result where there is none."""
-    for axis in checks.axes(dim, input.rank):
+    for axis in checks.reduced(dim, input.rank):
         checks.require(less(0, input.shape[axis]), "an empty dimension has no extreme")
     return reduced_shape(checks, input, dim=dim, keepdim=keepdim)
 

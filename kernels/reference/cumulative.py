@@ -7,9 +7,9 @@ from pte.kernels.allowance import paced
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of
 from pte.kernels.reference.reductions import accumulator, summands
-from pte.kernels.shapes import same_shape_along
+from pte.kernels.shapes import WITH_INDICES, same_shape_along
 
-family = Family("Cumulative")
+family = Family("Cumulative", shape=same_shape_along)
 
 
 def _running(combine: np.ufunc, values: Array, dim: int) -> Array:
@@ -17,7 +17,7 @@ def _running(combine: np.ufunc, values: Array, dim: int) -> Array:
     return result.reshape(values.shape)
 
 
-@family.define("aten::cumsum.out", shape=same_shape_along)
+@family.define("aten::cumsum.out")
 def cumsum(input: Array, dim: int, dtype: int | None) -> Array:
     return _running(np.add, summands(input, dtype), dim)
 
@@ -52,11 +52,11 @@ def _running_extreme(pick: np.ufunc, input: Array, dim: int) -> tuple[Array, Arr
     return best.swapaxes(axis, -1).reshape(input.shape), indices.swapaxes(axis, -1).reshape(input.shape)
 
 
-@family.define("aten::cummax.out")
+@family.define("aten::cummax.out", results=WITH_INDICES)
 def cummax(input: Array, dim: int) -> tuple[Array, Array]:
     return _running_extreme(np.maximum, input, dim)
 
 
-@family.define("aten::cummin.out")
+@family.define("aten::cummin.out", results=WITH_INDICES)
 def cummin(input: Array, dim: int) -> tuple[Array, Array]:
     return _running_extreme(np.minimum, input, dim)

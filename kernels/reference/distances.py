@@ -6,10 +6,14 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import paced, require_broadcast, require_product
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import reduced_axes
 from pte.kernels.reference.promotion import result_type, widen
+from pte.kernels.reference.reductions import require_elements
+from pte.kernels.shapes import Shaped, are_floats, reduced_shape
 
 family = Family("Distances")
 
@@ -26,16 +30,42 @@ def norm(values: Array, p: float, axes: int | tuple[int, ...], keepdim: bool = F
     return np.asarray((sizes**p).sum(axes, keepdims=keepdim) ** (1 / p))
 
 
-@family.define("aten::linalg_vector_norm.out")
+def _vector_norm_parts(emit: Emitter, input: Shaped, ord: float, dim: list[int] | None, keepdim: bool) -> Shaped | None:
+    if not are_floats(input) or (emit.result_type is ScalarType.FLOAT64 and input.scalar_type is not emit.result_type):
+        return None
+    x = emit.floats(input)
+    if ord == 0:
+        return emit(
+            "sum.IntList_out", emit("ne.Scalar_out", x, 0, to=ScalarType.BOOL), dim, keepdim, to=ScalarType.INT64
+        )
+    if ord == 2:
+        return emit("sqrt", emit("sum.IntList_out", emit("mul", x, x), dim, keepdim))
+    sizes = emit("abs", x)
+    if math.isinf(ord):
+        return emit("amax" if ord > 0 else "amin", sizes, dim, keepdim)
+    total = emit("sum.IntList_out", emit("pow.Tensor_Scalar_out", sizes, ord), dim, keepdim)
+    return emit("pow.Tensor_Scalar_out", total, 1 / ord)
+
+
+@family.define("aten::linalg_vector_norm.out", shape=reduced_shape, decomposition=_vector_norm_parts)
 def vector_norm(input: Array, ord: float, dim: list[int] | None, keepdim: bool, dtype: int | None) -> Array:
-    return norm(input, ord, reduced_axes(dim, input.ndim), keepdim)
+    axes = reduced_axes(dim, input.ndim)
+    if math.isinf(ord):
+        require_elements(input, axes)
+    return norm(input, ord, axes, keepdim)
 
 
-@family.define("aten::dist.out")
+def _dist_parts(emit: Emitter, input: Shaped, other: Shaped, p: float) -> Shaped | None:
+    if not (are_floats(input) and input.scalar_type is other.scalar_type):
+        return None
+    return emit("linalg_vector_norm", emit("sub", input, other), p, None, False)
+
+
+@family.define("aten::dist.out", decomposition=_dist_parts)
 def dist(input: Array, other: Array, p: float) -> Array:
     require_broadcast(input, other)
     dtype = result_type(input, other)
-    return norm(widen(widen(input, dtype) - widen(other, dtype), dtype).reshape(-1), p, 0)
+    return vector_norm(widen(widen(input, dtype) - widen(other, dtype), dtype), p, None, False, None)
 
 
 @family.define("aten::_cdist_forward.out")

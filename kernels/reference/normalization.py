@@ -20,6 +20,9 @@ family = Family("Softmax and normalization")
 
 Normalized = tuple[Array, Array, Array]
 
+_INFERENCE = "aten::_native_batch_norm_legit_no_training.out"
+_WITHOUT_STATISTICS = "aten::_native_batch_norm_legit.no_stats_out"
+
 
 def _below_peak(input: Array, axis: int) -> Array:
     """A new array of rank 1 or more whose exponential cannot overflow."""
@@ -37,7 +40,7 @@ def softmax(input: Array, dim: int, half_to_float: bool = False) -> Array:
 
 
 def _log_softmax_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped | None:
-    if not (are_floats(input) and lower(input.shape[dim])):
+    if not (are_floats(input) and all(lower(input.shape[axis]) for axis in emit.reduced(dim, input.rank))):
         return None
     x = emit.floats(input)
     shifted = emit("sub", x, emit("amax", x, [dim], True))
@@ -179,7 +182,9 @@ def _group_norm_parts(
     return [_affine_parts(emit, emit.reshape(result, input.shape), weight, bias, input.rank - 2), *statistics]
 
 
-@family.define("aten::native_group_norm.out", shape=_group_norm_shapes, decomposition=_group_norm_parts)
+@family.define(
+    "aten::native_group_norm.out", shape=_group_norm_shapes, decomposition=_group_norm_parts, results=(None,) * 3
+)
 def group_norm(
     input: Array, weight: Array | None, bias: Array | None, N: int, C: int, HxW: int, group: int, eps: float
 ) -> Normalized:
@@ -214,9 +219,7 @@ def _batch_norm_parts(
     return [_affine_parts(emit, emit.floats(input), scale, shift, input.rank - 2), unsaved, unsaved]
 
 
-@family.define(
-    "aten::_native_batch_norm_legit_no_training.out", shape=_batch_norm_shapes, decomposition=_batch_norm_parts
-)
+@family.define(_INFERENCE, shape=_batch_norm_shapes, decomposition=_batch_norm_parts)
 def batch_norm_inference(
     input: Array,
     weight: Array | None,
@@ -236,9 +239,55 @@ def batch_norm_inference(
     return result, unsaved, unsaved
 
 
+def _trained_shapes(
+    checks: Checks, input: Shaped, weight: Shaped | None, bias: Shaped | None, *, training: bool, eps: float
+) -> list[Shape]:
+    checks.require(training and input.rank >= 2 and are_floats(input) and are_real(weight, bias))
+    require_shape(checks, input.shape[1:2], weight, bias)
+    return [input.shape, input.shape[1:2], input.shape[1:2]]
+
+
+def _trained_parts(
+    emit: Emitter, input: Shaped, weight: Shaped | None, bias: Shaped | None, *, eps: float
+) -> list[Shaped]:
+    x = emit.floats(input)
+    variance, mean = emit.many("var_mean.correction_out", x, [0, *range(2, x.rank)], 0, True)
+    reciprocal = emit("rsqrt", emit("add", variance, eps))
+    result = emit("mul", emit("sub", x, mean), reciprocal)
+    return [_affine_parts(emit, result, weight, bias, x.rank - 2), mean, reciprocal]
+
+
+def _any_batch_norm_parts(
+    emit: Emitter,
+    input: Shaped,
+    weight: Shaped | None,
+    bias: Shaped | None,
+    running_mean: Shaped | None,
+    running_var: Shaped | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> list[Shaped]:
+    if not training:
+        return emit.many(_INFERENCE, input, weight, bias, running_mean, running_var, momentum, eps)
+    results = emit.many(_WITHOUT_STATISTICS, input, weight, bias, True, momentum, eps)
+    require_shape(emit, input.shape[1:2], running_mean, running_var)
+    if running_mean or running_var:
+        variance, mean = emit.many("var_mean.correction_out", emit.floats(input), [0, *range(2, input.rank)], 1, False)
+        updates = [
+            (running, emit("add", emit("mul", emit.floats(running), 1 - momentum), observed, momentum))
+            for running, observed in ((running_mean, mean), (running_var, variance))
+            if running
+        ]
+        for running, updated in updates:
+            emit.many("aten::copy_", running, updated, False)
+    return results
+
+
 @family.define(
     "aten::_native_batch_norm_legit.out",
     "aten::native_batch_norm.out",
+    decomposition=_any_batch_norm_parts,
     writes=["running_mean", "running_var"],
     writes_if="training",
 )
@@ -270,7 +319,7 @@ def batch_norm(
     return result, mean.reshape(-1), reciprocal.reshape(-1)
 
 
-@family.define("aten::_native_batch_norm_legit.no_stats_out")
+@family.define(_WITHOUT_STATISTICS, shape=_trained_shapes, decomposition=_trained_parts)
 def batch_norm_without_statistics(
     input: Array, weight: Array | None, bias: Array | None, training: bool, momentum: float, eps: float
 ) -> Normalized:

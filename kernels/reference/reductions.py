@@ -14,7 +14,7 @@ from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axes_of, axis_of, reduced_axes
 from pte.kernels.reference.promotion import widen
-from pte.kernels.shapes import Shaped, are_floats, picked_shape, reduced_shape
+from pte.kernels.shapes import WITH_INDICES, Shaped, are_floats, picked_shape, reduced_shape
 from pte.kernels.symbolic import Shape, maximum, product
 
 family = Family("Reductions")
@@ -57,18 +57,27 @@ def sum_over(input: Array, dim: Dims, keepdim: bool, dtype: int | None) -> Array
     return np.asarray(values.sum(reduced_axes(dim, input.ndim), accumulator(values.dtype), keepdims=keepdim))
 
 
-@family.define("aten::sum.out")
+def _over_all_axes(name: str) -> Callable[..., Shaped]:
+    """The decomposition of a reduction with no dims to the one that has them."""
+
+    def parts(emit: Emitter, input: Shaped, *, dtype: int | None = None) -> Shaped:
+        return emit(name, input, None, False, *([] if dtype is None else [dtype]), to=emit.result_type)
+
+    return parts
+
+
+@family.define("aten::sum.out", decomposition=_over_all_axes("sum.IntList_out"))
 def sum_all(input: Array, dtype: int | None) -> Array:
     return sum_over(input, None, False, dtype)
 
 
-@family.define("aten::prod.int_out")
+@family.define("aten::prod.int_out", shape=reduced_shape)
 def prod_over(input: Array, dim: Dims, keepdim: bool, dtype: int | None) -> Array:
     values = summands(input, dtype)
     return np.asarray(values.prod(reduced_axes(dim, input.ndim), values.dtype, keepdims=keepdim))
 
 
-@family.define("aten::prod.out")
+@family.define("aten::prod.out", decomposition=_over_all_axes("prod.int_out"))
 def prod_all(input: Array, dtype: int | None) -> Array:
     return prod_over(input, None, False, dtype)
 
@@ -80,7 +89,7 @@ def mean_over(input: Array, dim: Dims, keepdim: bool, dtype: int | None) -> Arra
     return average(values, reduced_axes(dim, input.ndim), keepdim)
 
 
-@family.define("aten::mean.dtype_out")
+@family.define("aten::mean.dtype_out", decomposition=_over_all_axes("mean"))
 def mean_all(input: Array, dtype: int | None) -> Array:
     return mean_over(input, None, False, dtype)
 
@@ -89,14 +98,17 @@ def _var_mean_parts(
     emit: Emitter, input: Shaped, dim: list[int] | None, correction: float | None, keepdim: bool
 ) -> list[Shaped] | None:
     correction = 1 if correction is None else correction
-    if not (are_floats(input) and float(correction).is_integer()):
+    if not (are_floats(input) and abs(correction) < 2**31):
         return None
     x = emit.floats(input)
     mean = emit("mean", x, dim, keepdim=True)
     deviations = emit("sub", x, mean)
     squares = emit("sum.IntList_out", emit("mul", deviations, deviations), dim, keepdim)
-    count = product(x.shape[axis] for axis in emit.axes(dim, x.rank))
-    return [emit("div", squares, maximum(count - int(correction), 0)), mean]
+    count = product(x.shape[axis] for axis in emit.reduced(dim, x.rank))
+    if float(correction).is_integer():
+        return [emit("div", squares, maximum(count - int(correction), 0)), mean]
+    freedom = emit("sub", emit("scalar_tensor", count, to=x.scalar_type), correction)
+    return [emit("div", squares, emit("relu", freedom)), mean]
 
 
 @family.define(
@@ -144,12 +156,12 @@ def amin(input: Array, dim: Dims, keepdim: bool) -> Array:
     return _extreme(np.minimum, input, dim, keepdim)
 
 
-@family.define("aten::max.unary_out")
+@family.define("aten::max.unary_out", decomposition=_over_all_axes("amax"))
 def max_all(input: Array) -> Array:
     return amax(input, None, False)
 
 
-@family.define("aten::min.unary_out")
+@family.define("aten::min.unary_out", decomposition=_over_all_axes("amin"))
 def min_all(input: Array) -> Array:
     return amin(input, None, False)
 
@@ -165,22 +177,22 @@ def _located_extreme(locate: Callable[..., Any], input: Array, dim: int | None, 
     return drop_axis([np.take_along_axis(values, indices, axis), indices], input, axis, keepdim)
 
 
-@family.define("aten::max.dim_max")
+@family.define("aten::max.dim_max", shape=picked_shape, results=WITH_INDICES)
 def max_with_indices(input: Array, dim: int, keepdim: bool) -> list[Array]:
     return _located_extreme(np.argmax, input, dim, keepdim)
 
 
-@family.define("aten::min.dim_min")
+@family.define("aten::min.dim_min", shape=picked_shape, results=WITH_INDICES)
 def min_with_indices(input: Array, dim: int, keepdim: bool) -> list[Array]:
     return _located_extreme(np.argmin, input, dim, keepdim)
 
 
-@family.define("aten::argmax.out")
+@family.define("aten::argmax.out", shape=picked_shape, results=(ScalarType.INT64,))
 def argmax(input: Array, dim: int | None, keepdim: bool) -> Array:
     return _located_extreme(np.argmax, input, dim, keepdim)[1]
 
 
-@family.define("aten::argmin.out")
+@family.define("aten::argmin.out", shape=picked_shape, results=(ScalarType.INT64,))
 def argmin(input: Array, dim: int | None, keepdim: bool) -> Array:
     return _located_extreme(np.argmin, input, dim, keepdim)[1]
 
@@ -191,8 +203,7 @@ def _truth_axes(dim: Dims, rank: int) -> tuple[int, ...]:
 
 
 def _truth_shape(checks: Checks, input: Shaped, dim: int | list[int] | None, keepdim: bool) -> Shape:
-    checks.require(dim != [])
-    return reduced_shape(checks, input, dim=dim, keepdim=keepdim)
+    return input.shape if dim == [] else reduced_shape(checks, input, dim=dim, keepdim=keepdim)
 
 
 @family.define("aten::any.out", "aten::any.dims_out", shape=_truth_shape, results=(ScalarType.BOOL,))
@@ -200,17 +211,17 @@ def any_over(input: Array, dim: Dims, keepdim: bool) -> Array:
     return np.asarray(input.astype(bool, copy=False).any(_truth_axes(dim, input.ndim), keepdims=keepdim))
 
 
-@family.define("aten::any.all_out")
+@family.define("aten::any.all_out", decomposition=_over_all_axes("any"))
 def any_at_all(input: Array) -> Array:
     return any_over(input, None, False)
 
 
-@family.define("aten::all.out", "aten::all.dims_out")
+@family.define("aten::all.out", "aten::all.dims_out", shape=_truth_shape, results=(ScalarType.BOOL,))
 def all_over(input: Array, dim: Dims, keepdim: bool) -> Array:
     return np.asarray(input.astype(bool, copy=False).all(_truth_axes(dim, input.ndim), keepdims=keepdim))
 
 
-@family.define("aten::all.all_out")
+@family.define("aten::all.all_out", decomposition=_over_all_axes("all"))
 def all_of_all(input: Array) -> Array:
     return all_over(input, None, False)
 

@@ -73,6 +73,15 @@ def native_models(program, threads=THREADS):
     return {f"{isa} on {n} threads": load_native(program, isa, n) for isa in ISAS for n in threads}
 
 
+def engine_steps(program):
+    """The names of the steps that the program compiles to, but for those that compute sizes."""
+    from pte.accel.cpu.assembler import EngineAssembler
+
+    with mock.patch.object(EngineAssembler, "emit", autospec=True, side_effect=EngineAssembler.emit) as emit:
+        load_native(program, ISAS[-1])
+    return [call.args[1] for call in emit.call_args_list]
+
+
 def assert_native(model):
     fallbacks = [step for step in model.explain() if step.backend != "native"]
     assert not fallbacks, fallbacks

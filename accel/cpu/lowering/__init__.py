@@ -14,9 +14,10 @@ FAMILIES = {
     "language_models": "attention language_models",
     "lookups": "indexing scattering",
     "movement": "creation rearranging resizing views",
+    "normalization": "normalization",
     "products": "attention products",
     "quantized": "integer_layers quantized",
-    "reductions": "cumulative normalization reductions",
+    "reductions": "cumulative reductions",
     "windows": "convolution pooling resizing",
 }
 

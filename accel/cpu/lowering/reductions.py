@@ -1,190 +1,206 @@
-"""Reductions, softmax and norms."""
-
-from typing import Any
+"""Reductions and their running forms, in the input's own layout."""
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.epilogue import absorb_epilogue
-from pte.accel.cpu.formula import Formula, converted, evaluate, typed
-from pte.accel.cpu.product import channels_last
+from pte.accel.cpu.formula import converted, typed
+from pte.accel.cpu.lines import lines_of, streamed, without_axes
 from pte.accel.cpu.view import View
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.refusal import Refusal, require_float32
+from pte.graph.refusal import Refusal
 from pte.kernels.checks import Checks
-from pte.kernels.symbolic import Dim, product
+from pte.kernels.shapes import FLOAT_TYPES, are_floats
+from pte.kernels.symbolic import Dim, product, upper
 
 lowerings = Handlers()
 
-_REDUCTIONS = {
-    "aten::sum.IntList_out": "sum",
-    "aten::mean.out": "mean",
-    "aten::amax.out": "maximum",
-    "aten::amin.out": "minimum",
+FLOAT32, FLOAT64, INT64, BOOL = ScalarType.FLOAT32, ScalarType.FLOAT64, ScalarType.INT64, ScalarType.BOOL
+_FUNCTIONS = {
+    **dict.fromkeys(("aten::sum.IntList_out", "aten::cumsum.out", "aten::any.out"), "sum"),
+    **dict.fromkeys(("aten::prod.int_out", "aten::cumprod.out", "aten::all.out"), "product"),
+    **dict.fromkeys(("aten::amax.out", "aten::max.dim_max", "aten::argmax.out", "aten::cummax.out"), "maximum"),
+    **dict.fromkeys(("aten::amin.out", "aten::min.dim_min", "aten::argmin.out", "aten::cummin.out"), "minimum"),
 }
+Dims = int | list[int] | None
 
 
-@lowerings.on(*_REDUCTIONS)
-def reduce(builder: Builder, input: Value, dims: list[int] | None) -> View:
-    require_float32(input, builder.output)
-    return _reduced(builder, _REDUCTIONS[builder.node.name], builder.view(input), Checks.axes(dims, input.rank))
+@lowerings.on("sum.IntList_out prod.int_out")
+def total(builder: Builder, input: Value, dim: Dims, keepdim: bool, dtype: int | None) -> View:
+    terms, scalar_type = _terms(builder, input, dtype)
+    return _reduced(builder, _FUNCTIONS[builder.node.name], terms, Checks.reduced(dim, input.rank), scalar_type)
 
 
-@lowerings.on("any")
-def any_over(builder: Builder, input: Value, dim: int | list[int] | None) -> View:
-    if not input.scalar_type is builder.output.scalar_type is ScalarType.BOOL:
-        raise Refusal("its input is not bool")
-    return _reduced(builder, "any", builder.view(input), Checks.axes(dim, input.rank))
+@lowerings.on("mean")
+def mean(builder: Builder, input: Value, dim: Dims, keepdim: bool, dtype: int | None) -> View:
+    terms, scalar_type = _terms(builder, input, None if are_floats(input) else dtype)
+    if scalar_type not in FLOAT_TYPES:
+        raise Refusal("it is a mean of integers")
+    axes = Checks.reduced(dim, input.rank)
+    return _reduced(builder, "sum", terms, axes, scalar_type, product(input.shape[axis] for axis in axes))
 
 
-@lowerings.on("_softmax _log_softmax")
-def softmax(builder: Builder, input: Value, dim: int, half_to_float: bool) -> View:
-    require_float32(input, builder.output)
-    view, axis = builder.view(input), dim % input.rank
-    order = [*(other for other in view.order if other != axis), axis]
-    out = builder.allocate(input.shape, order=order)
-    builder.emit(
-        "softmax",
-        out=out,
-        input=builder.dense(view, order),
-        rows=product(input.shape[other] for other in order[:-1]),
-        length=input.shape[axis],
-        logarithm=builder.node.name == "aten::_log_softmax.out",
-    )
-    return out
+@lowerings.on("any all")
+def truth(builder: Builder, input: Value, dim: Dims) -> View:
+    axes = [] if dim == [] else Checks.reduced(dim, input.rank)
+    return _reduced(builder, _FUNCTIONS[builder.node.name], converted(builder, builder.view(input), BOOL), axes, BOOL)
 
 
-@lowerings.on("native_layer_norm")
-def layer_norm(
-    builder: Builder, input: Value, normalized: list[Dim], weight: Value | None, bias: Value | None, eps: float
-) -> list[View | None]:
-    require_float32(input, weight, bias, *builder.node.outputs)
-    scale, shift = [value and builder.dense(builder.view(value)) for value in (weight, bias)]
-    return _normalized(builder, builder.dense(builder.view(input)), input.rank - len(normalized), eps, scale, shift)
+@lowerings.on("amax amin")
+def extreme(builder: Builder, input: Value, dim: Dims) -> View:
+    view = _widened(builder, builder.view(input))
+    return _reduced(builder, _FUNCTIONS[builder.node.name], view, Checks.reduced(dim, input.rank), view.scalar_type)
 
 
-@lowerings.on("aten::rms_norm")
-def rms_norm(
-    builder: Builder, input: Value, normalized: list[Dim], weight: Value | None, eps: float
-) -> list[View | None]:
-    require_float32(input, weight, builder.output)
-    scale = weight and builder.dense(builder.view(weight))
-    return _normalized(
-        builder, builder.dense(builder.view(input)), input.rank - len(normalized), eps, scale, centered=False
-    )
+@lowerings.on("max.dim_max min.dim_min")
+def located_extreme(builder: Builder, input: Value, dim: int) -> list[View | None]:
+    return _located(builder, builder.view(input), dim, *builder.node.outputs)
 
 
-@lowerings.on("native_group_norm")
-def group_norm(
-    builder: Builder,
-    input: Value,
-    weight: Value | None,
-    bias: Value | None,
-    batch: Dim,
-    channels: int,
-    pixels: Dim,
-    groups: int,
-    eps: float,
-) -> list[View | None]:
-    require_float32(input, weight, bias, *builder.node.outputs)
-    view, order = builder.view(input), channels_last(input.rank)
-    if input.rank > 2 and channels and view.is_dense(order) and not any(builder.node.outputs[1:]):
-        return [_group_norm_by_pixel(builder, view, weight, bias, channels, groups, eps)]
-    rows = (input.shape[0], groups, channels // groups * product(input.shape[2:]))
-    out, *statistics = _normalized(builder, builder.reshaped(builder.dense(view), rows), 2, eps)
-    assert out is not None
-    out = builder.reshaped(out, input.shape)
-    for function, value in (("multiply", weight), ("add", bias)):
-        if value is not None:
-            operand = builder.reshaped(builder.view(value), (channels, *[1] * (input.rank - 2)))
-            out = evaluate(builder, Formula(function, (out, operand), 1.0), out.scalar_type, out.shape, out.scalar_type)
-    return [out, *statistics]
+@lowerings.on("argmax argmin")
+def place_of_extreme(builder: Builder, input: Value, dim: int | None) -> View | None:
+    if dim is not None:
+        return _located(builder, builder.view(input), dim, None, builder.output)[1]
+    return _located(builder, builder.reshaped(builder.view(input), [product(input.shape)]), 0, None, builder.output)[1]
 
 
-@lowerings.on("cumsum")
-def cumulative_sum(builder: Builder, input: Value, dim: int, dtype: Any) -> View:
-    scalar_type, axis = builder.output.scalar_type, dim % input.rank
-    if scalar_type not in (ScalarType.FLOAT32, ScalarType.INT64):
-        raise Refusal(f"{scalar_type} is not supported here")
-    out = builder.allocate(input.shape, scalar_type)
-    builder.emit(
-        "cumulative_sum",
-        out=out,
-        input=typed(builder.dense(converted(builder, builder.view(input), scalar_type))),
-        outer=product(input.shape[:axis]),
-        length=input.shape[axis],
-        inner=product(input.shape[axis + 1 :]),
-    )
-    return out
+@lowerings.on("cumsum cumprod")
+def running_total(builder: Builder, input: Value, dim: int, dtype: int | None) -> list[View | None]:
+    return _running(builder, _FUNCTIONS[builder.node.name], dim, *_terms(builder, input, dtype))
 
 
-def _group_norm_by_pixel(
-    builder: Builder, view: View, weight: Value | None, bias: Value | None, channels: int, groups: int, eps: float
+@lowerings.on("logcumsumexp")
+def running_log_sum_exp(builder: Builder, input: Value, dim: int) -> list[View | None]:
+    if not are_floats(input):
+        raise Refusal("its input is not of floats")
+    return _running(builder, "log_sum_exp", dim, *_terms(builder, input, None))
+
+
+@lowerings.on("cummax cummin")
+def running_extreme(builder: Builder, input: Value, dim: int) -> list[View | None]:
+    view = _widened(builder, builder.view(input))
+    return _running(builder, _FUNCTIONS[builder.node.name], dim, view, view.scalar_type, builder.node.outputs[1])
+
+
+def _terms(builder: Builder, input: Value, dtype: int | None) -> tuple[View, ScalarType]:
+    """The input as `dtype` rounds it, and the type in which a step is to give its sums or products."""
+    view = builder.view(input)
+    if dtype is not None:
+        wanted = next((scalar_type for scalar_type in ScalarType if scalar_type == dtype), None)
+        if wanted is None:
+            raise Refusal(f"{dtype} is no type")
+        is_exact = wanted is (FLOAT64 if are_floats(input) else INT64)
+        view = _widened(builder, view if is_exact else converted(builder, view, wanted))
+        return view, wanted if is_exact else view.scalar_type
+    view = _widened(builder, view)
+    if view.scalar_type not in FLOAT_TYPES:
+        return view, INT64
+    return view, FLOAT64 if builder.output.scalar_type is FLOAT64 else view.scalar_type
+
+
+def _widened(builder: Builder, view: View) -> View:
+    is_narrow = view.scalar_type in (ScalarType.FLOAT16, ScalarType.BFLOAT16)
+    return converted(builder, view, FLOAT32) if is_narrow else view
+
+
+def _reduced(
+    builder: Builder, function: str, view: View, axes: list[int], scalar_type: ScalarType, divisor: Dim = 1
 ) -> View:
-    order = channels_last(view.rank)
-    out = builder.allocate(view.shape, order=order)
-    builder.emit(
-        "group_norm",
-        out=out,
-        input=view,
-        weight=weight and builder.dense(builder.view(weight)),
-        bias=bias and builder.dense(builder.view(bias)),
-        batch=view.shape[0],
-        pixels=product(view.shape[2:]),
-        channels=channels,
-        groups=groups,
-        epsilon=float(eps),
-        epilogue=absorb_epilogue(builder, order),
-    )
-    return out
+    """A step for each run of the axes that is one axis in memory. The longest is first, which leaves the least."""
+    view = streamed(builder, view)
+    while True:
+        view, axis = _with_longest_run_merged(view, axes)
+        out = _allocate_reduced(builder, view, axis, scalar_type)
+        is_last = all(out.shape[other] == 1 for other in axes)
+        _emit(builder, function, view, axis, out, divisor=divisor if is_last else 1)
+        if is_last:
+            return _as_result(builder, without_axes(out, axes, builder.output.rank), builder.output)
+        view = out
 
 
-def _normalized(
-    builder: Builder,
-    view: View,
-    first_axis: int,
-    eps: float,
-    weight: View | None = None,
-    bias: View | None = None,
-    centered: bool = True,
+def _with_longest_run_merged(view: View, axes: list[int]) -> tuple[View, int | None]:
+    """The view with one axis that has the whole run's elements, and that axis. It is None if there are no `axes`."""
+    runs: list[list[int]] = []
+    for axis in (axis for axis in view.order if axis in axes and view.shape[axis] != 1):
+        follows = runs and view.strides[runs[-1][-1]] == view.strides[axis] * view.shape[axis]
+        runs.append([*(runs.pop() if follows else []), axis])
+    if not runs:
+        return view, next(iter(axes), None)
+    run = max(runs, key=lambda run: upper(product(view.shape[axis] for axis in run)))
+    shape = [1 if axis in run else size for axis, size in enumerate(view.shape)]
+    shape[run[-1]] = product(view.shape[axis] for axis in run)
+    return replace(view, shape=tuple(shape)), run[-1]
+
+
+def _located(builder: Builder, view: View, dim: int, values: Value | None, places: Value | None) -> list[View | None]:
+    view, axes = streamed(builder, _widened(builder, view)), Checks.reduced(dim, view.rank)
+    axis = next(iter(axes), None)
+    out = values and _allocate_reduced(builder, view, axis, view.scalar_type)
+    indices = places and _allocate_reduced(builder, view, axis, INT64)
+    _emit(builder, _FUNCTIONS[builder.node.name], view, axis, out, indices)
+    return [
+        _as_result(builder, without_axes(result, axes, value.rank), value) if result and value else None
+        for result, value in ((out, values), (indices, places))
+    ]
+
+
+def _running(
+    builder: Builder, function: str, dim: int, view: View, scalar_type: ScalarType, places: Value | None = None
 ) -> list[View | None]:
-    """The result, and the means and inverse deviations if the node's later outputs are read."""
-    out = builder.allocate(view.shape)
-    means, inverse_deviations = (
-        value and builder.allocate(value.shape) for value in (*builder.node.outputs[1:], None, None)[:2]
-    )
+    view = streamed(builder, view)
+    out = builder.allocate(view.shape, scalar_type, view.order)
+    indices = places and builder.allocate(view.shape, INT64, view.order)
     builder.emit(
-        "layer_norm",
-        out=out,
-        input=view,
-        weight=weight,
-        bias=bias,
-        means=means,
-        inverse_deviations=inverse_deviations,
-        rows=product(view.shape[:first_axis]),
-        length=product(view.shape[first_axis:]),
-        epsilon=float(eps),
-        centered=centered,
+        "accumulate",
+        function=function,
+        running=True,
+        out=typed(out),
+        indices=indices,
+        input=typed(view),
+        divisor=1,
+        lines=lines_of(view, out, dim),
     )
-    return [out, means, inverse_deviations]
+    return [_as_result(builder, out, builder.output), places and indices and _as_result(builder, indices, places)]
 
 
-def _reduced(builder: Builder, function: str, view: View, axes: list[int]) -> View:
-    """Reduces in the input's own layout, if the axes are neighbours there."""
-    order = [axis for axis in view.order if view.shape[axis] != 1]
-    reduced = [axis for axis in order if axis in axes]
-    first = order.index(reduced[0]) if reduced else 0
-    if order[first : first + len(reduced)] != reduced:
-        first = len(order) - len(reduced)
-    kept = [axis for axis in order if axis not in axes]
-    units = [axis for axis in range(view.rank) if axis not in order]
-    order = [*units, *kept[:first], *reduced, *kept[first:]]
-    shape = [1 if axis in axes else size for axis, size in enumerate(view.shape)]
-    out = builder.allocate(shape, view.scalar_type, order)
-    outer, length, inner = (
-        product(view.shape[axis] for axis in part) for part in (kept[:first], reduced, kept[first:])
-    )
-    builder.emit(
-        "reduce", function=function, out=out, input=builder.dense(view, order), outer=outer, length=length, inner=inner
-    )
-    return out if builder.output.rank == out.rank else out.permuted([a for a in range(out.rank) if a not in axes])
+def _allocate_reduced(builder: Builder, view: View, axis: int | None, scalar_type: ScalarType) -> View:
+    shape = [1 if other == axis else size for other, size in enumerate(view.shape)]
+    return builder.allocate(shape, scalar_type, view.order)
+
+
+def _emit(
+    builder: Builder,
+    function: str,
+    view: View,
+    axis: int | None,
+    out: View | None,
+    indices: View | None = None,
+    divisor: Dim = 1,
+) -> None:
+    """Along `axis`, or with None over each element alone. Vectors serve the sums and the extremes of float32."""
+    like = out or indices
+    assert like is not None
+    if axis is None:
+        view, like, axis = view.expanded((1, *view.shape)), like.expanded((1, *like.shape)), 0
+    lines = lines_of(view, like, axis)
+    is_float32 = view.scalar_type is FLOAT32 and (out is None or out.scalar_type is FLOAT32)
+    if is_float32 and function == "sum":
+        builder.emit("sum", out=out, input=view, divisor=divisor, lines=lines)
+    elif is_float32 and function in ("maximum", "minimum") and upper(view.shape[axis]) < 2**31:
+        builder.emit("extreme", largest=function == "maximum", out=out, indices=indices, input=view, lines=lines)
+    else:
+        builder.emit(
+            "accumulate",
+            function=function,
+            running=False,
+            out=out and typed(out),
+            indices=indices,
+            input=typed(view),
+            divisor=divisor,
+            lines=lines,
+        )
+
+
+def _as_result(builder: Builder, view: View, value: Value) -> View:
+    """In the value's type. An index among all of a tensor's elements may be wanted in that tensor's rank."""
+    return converted(builder, view, value.scalar_type).expanded(value.shape)

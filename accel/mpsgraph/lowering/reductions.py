@@ -22,21 +22,21 @@ _REDUCTIONS = {
 
 @lowerings.on(*_REDUCTIONS)
 def reduce(builder: GraphBuilder, input: Value, dims: list[int] | None) -> Tensor:
-    tensor, axes = _merged(builder, input, Checks.axes(dims, input.rank))
+    tensor, axes = _merged(builder, input, Checks.reduced(dims, input.rank))
     result: Tensor = getattr(builder.graph, _REDUCTIONS[builder.node.name])(tensor, axes) if axes else tensor
     return result
 
 
 @lowerings.on("_softmax")
 def softmax(builder: GraphBuilder, input: Value, dim: int) -> Tensor:
-    tensor, axes = _merged(builder, input, [dim % input.rank])
-    return builder.graph.softmax(tensor, *axes)
+    tensor, axes = _merged(builder, input, Checks.reduced(dim, input.rank))
+    return builder.graph.softmax(tensor, *(axes or [0]))
 
 
 @lowerings.on("cumsum")
 def cumulative_sum(builder: GraphBuilder, input: Value, dim: int) -> Tensor:
-    tensor, axes = _merged(builder, input, [dim % input.rank])
-    return builder.graph.cumulative_sum(tensor, *axes)
+    tensor, axes = _merged(builder, input, Checks.reduced(dim, input.rank))
+    return builder.graph.cumulative_sum(tensor, *(axes or [0]))
 
 
 @lowerings.on("_native_batch_norm_legit_no_training")

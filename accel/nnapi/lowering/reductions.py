@@ -21,14 +21,14 @@ _REDUCTIONS = {
 
 @lowerings.on(*_REDUCTIONS)
 def reduction(builder: ModelBuilder, input: Value, dims: list[int] | None) -> View:
-    result = _reduced(builder, _REDUCTIONS[builder.node.name], builder.floats(input), Checks.axes(dims, input.rank))
+    result = _reduced(builder, _REDUCTIONS[builder.node.name], builder.floats(input), Checks.reduced(dims, input.rank))
     return builder.reshaped(result, builder.shape)
 
 
 @lowerings.on("amin")
 def least(builder: ModelBuilder, input: Value, dims: list[int], keepdim: bool) -> View:
     negated = unary(builder, Operation.NEG, builder.floats(input))
-    result = _reduced(builder, Operation.REDUCE_MAX, negated, Checks.axes(dims, input.rank))
+    result = _reduced(builder, Operation.REDUCE_MAX, negated, Checks.reduced(dims, input.rank))
     return builder.reshaped(unary(builder, Operation.NEG, result), builder.shape)
 
 

@@ -4,8 +4,8 @@
  * step is also compiled for the instruction sets that add only a dot product of bytes. */
 
 #ifdef ISA_GENERIC
+#include "steps/accumulate.h"
 #include "steps/arange.h"
-#include "steps/cumulative_sum.h"
 #include "steps/gather.h"
 #include "steps/load_integer.h"
 #endif
@@ -23,6 +23,7 @@
 #include "steps/reduce.h"
 #include "steps/resize.h"
 #include "steps/rotary.h"
+#include "steps/softmax.h"
 #include "steps/winograd.h"
 #endif
 
@@ -31,13 +32,14 @@
 
 /* clang-format off */
 #define STEPS(PLAIN, VECTOR, DOT) \
+    PLAIN(accumulate) \
     PLAIN(arange) \
     VECTOR(attention) \
     DOT(convolution) \
     VECTOR(copy) \
-    PLAIN(cumulative_sum) \
     VECTOR(depthwise) \
     VECTOR(elementwise) \
+    VECTOR(extreme) \
     PLAIN(gather) \
     VECTOR(group_norm) \
     VECTOR(layer_norm) \
@@ -46,10 +48,10 @@
     VECTOR(pool) \
     DOT(quantize) \
     VECTOR(recode) \
-    VECTOR(reduce) \
     VECTOR(resize) \
     VECTOR(rotary) \
     VECTOR(softmax) \
+    VECTOR(sum) \
     DOT(widen) \
     VECTOR(winograd)
 
@@ -67,6 +69,7 @@
     X(expansion) \
     X(index_tensor) \
     X(instruction) \
+    X(lines) \
     X(reduction) \
     X(scalar_function) \
     X(typed_input) \

@@ -38,12 +38,14 @@ INLINE vfloat splat(float x) { return x - (vfloat){0}; }
 /* `mask` is a comparison's result. */
 INLINE vfloat choose(vint mask, vfloat yes, vfloat no) { return (vfloat)((mask & (vint)yes) | (~mask & (vint)no)); }
 
-INLINE vint first_lanes(int64_t count) {
+INLINE vint lane_numbers(void) {
     static const int32_t ramp[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     vint lanes;
     memcpy(&lanes, ramp, sizeof lanes);
-    return lanes < (int32_t)count;
+    return lanes;
 }
+
+INLINE vint first_lanes(int64_t count) { return lane_numbers() < (int32_t)count; }
 
 /* `at_least` and `at_most` give `x` where either operand is NaN. The partial forms touch `count` < LANES floats. */
 #if defined(ISA_AVX512)
@@ -133,10 +135,33 @@ INLINE float lane_sum(vfloat x) {
     return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
 }
 
-/* Ignores NaN, unless the first lane is one. */
-INLINE float lane_peak(vfloat x) {
-    float peak = x[0];
-    UNROLL
-    for (int lane = 1; lane < LANES; lane++) peak = x[lane] > peak ? x[lane] : peak;
-    return peak;
+/* `exchanged` swaps the lanes that are `distance` apart, a power of two. `lane_bits` has a bit for each lane of a
+ * comparison's result. */
+#if defined(ISA_AVX512)
+INLINE vfloat exchanged(vfloat x, int distance) {
+    return _mm512_permutexvar_ps((__m512i)(lane_numbers() ^ distance), x);
 }
+INLINE uint32_t lane_bits(vint mask) { return _mm512_movepi32_mask((__m512i)mask); }
+#elif defined(ISA_AVX2)
+INLINE vfloat exchanged(vfloat x, int distance) {
+    return _mm256_permutevar8x32_ps(x, (__m256i)(lane_numbers() ^ distance));
+}
+INLINE uint32_t lane_bits(vint mask) { return (uint32_t)_mm256_movemask_ps((__m256)mask); }
+#else
+INLINE vfloat exchanged(vfloat x, int distance) {
+    return (vfloat){x[0 ^ distance], x[1 ^ distance], x[2 ^ distance], x[3 ^ distance]};
+}
+INLINE uint32_t lane_bits(vint mask) {
+    vint bits = mask & (vint){1, 2, 4, 8};
+    return (uint32_t)((bits[0] | bits[1]) | (bits[2] | bits[3]));
+}
+#endif
+
+/* The largest lane, in every lane. None is NaN. */
+INLINE vfloat spread_peak(vfloat x) {
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2) x = at_least(x, exchanged(x, distance));
+    return x;
+}
+
+INLINE float lane_peak(vfloat x) { return spread_peak(x)[0]; }

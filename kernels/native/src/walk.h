@@ -61,6 +61,9 @@ INLINE void advance(const walk *w, cursor *at, int64_t count) {
 /* The elements of one task, which is small enough to balance threads and large enough to hide finding its start. */
 enum { TASK_ELEMENTS = 8192 };
 
+/* A loop that can be long asks whether to stop after this many. */
+enum { POLLED_ELEMENTS = 1 << 16 };
+
 INLINE span elements_of(const walk *w, int64_t task) {
     return (span){task * TASK_ELEMENTS, least((task + 1) * TASK_ELEMENTS, w->elements)};
 }

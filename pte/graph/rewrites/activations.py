@@ -1,11 +1,11 @@
-"""Rewrites that put together activations which the exporter takes apart."""
+"""Rewrites that put together activations which the exporter takes apart, or that move them to less work."""
 
 import math
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Value, limits_of
+from pte.graph.ir import Value, are_float32, limits_of
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.polynomials import ARITHMETIC, expanded, matches, reachable
 from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY
@@ -106,3 +106,13 @@ def two_sided_clamp(editor: Editor, input: Value, low: None, high: float) -> Val
 
 def _is_like_output(editor: Editor, value: Value) -> bool:
     return value.shape == editor.output.shape and value.scalar_type is editor.output.scalar_type is ScalarType.FLOAT32
+
+
+@rules.on("amax amin max.dim_max min.dim_min")
+def activation_of_extreme(editor: Editor, input: Value, dim: int | list[int] | None, keepdim: bool) -> Value | None:
+    """A function that never falls gives the same extreme if it comes after, where it has far fewer elements."""
+    rising = editor.producer(input, "aten::sigmoid.out", "aten::tanh.out", "aten::exp.out", sole=True)
+    if rising is None or not are_float32(rising.input, input, editor.output):
+        return None
+    name = "amax" if editor.node.name in ("aten::amax.out", "aten::max.dim_max") else "amin"
+    return editor.emit(rising.name, editor.emit(name, rising.input, [dim] if isinstance(dim, int) else dim, keepdim))

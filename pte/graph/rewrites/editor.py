@@ -80,7 +80,8 @@ class Editor:
         output = Value(
             like.scalar_type if scalar_type is None else scalar_type, like.shape if shape is None else tuple(shape)
         )
-        node = Node(operator, args, (output,), (), inferred=True)
+        unread = (None,) * (len(operator.results) - 1)
+        node = Node(operator, args, (output, *unread), (), bool(unread), inferred=True)
         self._uses.update(node.reads())
         self._add(node)
         return self._replaced.get(output, output)

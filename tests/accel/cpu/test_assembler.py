@@ -44,8 +44,8 @@ def matmul(**changes):
     return {"out": tensor(), "left": tensor(), "right": tensor(), **sizes} | changes
 
 
-def softmax(**changes):
-    return {"out": tensor(), "input": tensor(), "rows": 1, "length": 8, "logarithm": False} | changes
+def layer_norm(**changes):
+    return {"out": tensor(), "input": tensor(), "rows": 1, "length": 8, "epsilon": 0.0, "centered": False} | changes
 
 
 def test_every_step_has_the_size_that_the_c_compiler_gave_it():
@@ -65,14 +65,14 @@ def test_a_type_that_is_not_laid_out_alike_everywhere_is_refused(spelling):
 @pytest.mark.parametrize(
     ("name", "fields", "message"),
     [
-        ("softmax", softmax(rows=1.0), "`int64_t rows` cannot be 1.0"),
-        ("softmax", softmax(rows=tensor()), "`int64_t rows`"),
-        ("softmax", softmax(rows=None), "`int64_t rows` cannot be None"),
-        ("softmax", softmax(input=0), r"`const float \*input` cannot be 0"),
-        ("softmax", softmax(input=None), r"`const float \*input` cannot be None"),
-        ("softmax", softmax(out=tensor(ScalarType.INT32)), r"`float \*out`"),
-        ("softmax", softmax(logarithm=1), "`bool logarithm`"),
-        ("softmax", softmax(width=1), "no field width"),
+        ("layer_norm", layer_norm(rows=1.0), "`int64_t rows` cannot be 1.0"),
+        ("layer_norm", layer_norm(rows=tensor()), "`int64_t rows`"),
+        ("layer_norm", layer_norm(rows=None), "`int64_t rows` cannot be None"),
+        ("layer_norm", layer_norm(input=0), r"`const float \*input` cannot be 0"),
+        ("layer_norm", layer_norm(input=None), r"`const float \*input` cannot be None"),
+        ("layer_norm", layer_norm(out=tensor(ScalarType.INT32)), r"`float \*out`"),
+        ("layer_norm", layer_norm(centered=1), "`bool centered`"),
+        ("layer_norm", layer_norm(width=1), "no field width"),
         ("matmul", matmul(left_strides=(0, 4, 1)), r"left_strides\[2\]"),
         ("matmul", matmul(left_strides=(0, 4.0)), r"left_strides\[2\]"),
         ("matmul", matmul(left_strides=4), r"left_strides\[2\]"),
@@ -106,7 +106,7 @@ def test_a_number_is_stored_as_c_converts_it(number):
 
 def test_a_step_cannot_write_to_a_constant():
     weights = View.dense(Buffer.for_constant(Constant.of([1.0], ScalarType.FLOAT32)), ScalarType.FLOAT32, (1,), (0,))
-    assert assembled("softmax", softmax(input=weights))
+    assert assembled("layer_norm", layer_norm(input=weights))
     with pytest.raises(TypeError, match="`out` is written"):
         assembled("arange", {"out": typed(weights), "count": 1, "start": 0, "step": 1})
 

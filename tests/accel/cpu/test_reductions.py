@@ -1,110 +1,179 @@
-"""Native reductions, softmax and norms equal the reference kernels."""
+"""Native reductions and running totals equal the reference kernels."""
 
 import numpy as np
+import pytest
 
-from tests.accel.tracing import Net, native_models, needs_engine, programs
+import pte
+from pte.core.scalar_type import ScalarType
+from tests.accel.tracing import INTEGERS, ISAS, Net, engine_steps, load_native, native_models, needs_engine, programs
 
 pytestmark = needs_engine
 
+TYPES = ("float32", "float32", "float32", "float64", "bool", *INTEGERS)
+
 
 def some_axes(net, rank):
-    return [axis - net.pick(0, rank) for axis in net.permutation(rank)[: net.number(0, rank)]]
+    return [axis - net.pick(0, rank) for axis in net.permutation(rank)[: net.number(0, rank)]] or net.pick([], [-1])
 
 
-def optional(net, shape):
-    return net.pick(lambda: net.weight(*shape), lambda: net.operand(shape), lambda: None)()
+def with_ties(net, shape, dtype):
+    """Half of the float32 tensors have only a few values."""
+    net.maybe_specials()
+    input = net.operand(shape, dtype)
+    return net.call("floor", input) if dtype == "float32" and net.flag() else input
 
 
-@programs(35)
+def total_type(input):
+    return input.example.dtype if input.example.dtype.kind == "f" else "int64"
+
+
+@programs(50)
 def test_sum_and_mean(net):
     net.maybe_specials()
-    input = net.operand(net.shape())
+    input = net.operand(net.shape(), net.pick(*TYPES))
     axes = net.pick(some_axes(net, input.rank), None)
-    name = net.pick("sum.IntList_out", "mean")
-    net.check(net.call(name, input, axes, net.flag(), None, dtype="float32"), tolerance=1e-5)
-
-
-@programs(25)
-def test_extremes_pass_nan_on(net):
-    net.maybe_specials()
-    input = net.operand(net.shape(empty=False))
-    net.check(net.call(net.pick("amax", "amin"), input, some_axes(net, input.rank), net.flag()))
+    name = net.pick("sum.IntList_out", "mean") if input.example.dtype.kind == "f" else "sum.IntList_out"
+    net.check(net.call(name, input, axes, net.flag(), None, dtype=total_type(input)), tolerance=1e-5)
 
 
 @programs(15)
-def test_any(net):
-    rare = net.call("gt.Scalar_out", net.operand(net.shape(1)), net.pick(0.0, 1.5))
-    net.check(net.call("any", rare, net.axis(rare.rank), net.flag()))
+def test_product(net):
+    input = net.operand([net.size(2, 3, 7, 0, 1) for _ in range(net.number(0, 3))], net.pick(*TYPES))
+    axis = net.axis(input.rank or 1)
+    net.check(net.call("prod.int_out", input, axis, net.flag(), None, dtype=total_type(input)), tolerance=1e-5)
 
 
 @programs(30)
-def test_softmax(net):
-    net.maybe_specials()
-    input = net.call("mul.Scalar_out", net.operand(net.shape(1)), net.pick(1.0, 64.0))
-    net.check(net.call(net.pick("_softmax", "_log_softmax"), input, net.axis(input.rank), False), tolerance=2e-6)
+def test_the_terms_are_first_converted_to_dtype(net):
+    source, target = net.pick("float32", "bool", "int8", "int64"), net.pick(*TYPES)
+    input, dtype = net.operand([net.size(3, 9), 5], source, within=(-100, 100)), int(ScalarType[target.upper()])
+    results = [net.call("sum.IntList_out", input, [0], False, dtype, dtype=target)]
+    results += [net.call("sum", input, dtype, dtype=target)]
+    results += [net.call(name, input, 1, dtype, dtype=target) for name in ("cumsum", "cumprod")]
+    if target.startswith("float"):
+        results += [net.call("mean.dtype_out", input, dtype, dtype=target)]
+    net.check(*results, tolerance=1e-5)
 
 
-@programs(25)
-def test_layer_norm_and_its_statistics(net):
-    net.maybe_specials()
-    normalized = [net.pick(3, 8, 17, 70, 1) for _ in range(net.number(1, 2))]
-    input = net.operand([*net.shape(0, 2), *normalized])
-    affine = [optional(net, normalized) for _ in range(2)]
-    results = net.call("native_layer_norm", input, normalized, *affine, 1e-2, outs=3)
-    net.check(*results[net.number(0, 1) :: net.number(1, 3)], tolerance=1e-5)
+@programs(40)
+def test_extremes_pass_nan_on(net):
+    input = with_ties(net, net.shape(empty=False), net.pick(*TYPES))
+    whole = net.call(net.pick("max.unary_out", "min.unary_out"), input, dtype=input.example.dtype)
+    axes = some_axes(net, input.rank)
+    net.check(whole, net.call(net.pick("amax", "amin"), input, axes, net.flag(), dtype=input.example.dtype))
 
 
-@programs(15)
-def test_group_norm_and_its_statistics(net):
-    groups = net.number(1, 3)
-    channels, spatial = groups * net.pick(1, 2, 5), [net.pick(3, 1, 8) for _ in range(net.number(0, 2))]
-    input = net.operand([net.size(1, 3), channels, *spatial])
-    affine = [optional(net, [channels]) for _ in range(2)]
-    sizes = (net.sizes(input)[0], channels, int(np.prod(spatial)), groups)
-    results = net.call("native_group_norm", input, *affine, *sizes, 1e-2, outs=3)
-    net.check(*results[: net.number(1, 3)], tolerance=1e-5)
+@programs(70)
+def test_an_extreme_is_found_at_the_first_nan_or_else_the_first_of_equals(net):
+    input = with_ties(net, net.shape(empty=False), net.pick(*TYPES))
+    axis = net.axis(input.rank or 1)
+    both = net.call(net.pick("max.dim_max", "min.dim_min"), input, axis, net.flag(), outs=2)
+    index = net.call(net.pick("argmax", "argmin"), input, net.pick(axis, axis, None), net.flag())
+    net.check(index, *net.pick(both, both[:1], both[1:]))
 
 
-@programs(4)
-def test_long_rows_that_threads_share(net):
-    length = net.pick(1100, 4200, 9001)
-    input, axis = net.operand([net.size(30, 37), length]), net.axis(2)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_extremes_of_infinities_and_of_zeros_of_both_signs(axis):
+    rows = np.repeat(np.float32([[-np.inf, -np.inf], [np.inf, np.inf], [-0.0, 0.0], [0.0, -0.0]]), [1, 20], 1)
+    net, rows = Net(), rows if axis else rows.T.copy()
+    input = net.input(rows.shape)
+    results = [r for name in ("max.dim_max", "min.dim_min") for r in net.call(name, input, axis, False, outs=2)]
+    for model in native_models(net.program(*results)).values():
+        largest, first, smallest, second = model(rows)
+        assert largest.tobytes() == smallest.tobytes() == np.float32([-np.inf, np.inf, -0.0, 0.0]).tobytes()
+        assert not first.any() and not second.any()
+
+
+def test_an_axis_that_turns_out_empty_has_no_extreme():
+    net = Net()
+    model = load_native(net.program(net.call("argmax", net.input([2, net.varying(5)]), 1, False)), ISAS[-1])
+    with pytest.raises(pte.InvalidArgument, match="an empty dimension has no extreme"):
+        model(np.zeros((2, 0), np.float32))
+
+
+def test_a_reduction_over_the_channels_of_a_slice_makes_no_copy():
+    net = Net()
+    image = net.input([1, 30, 64, 64], dim_order=(0, 2, 3, 1))
+    classes = net.call("slice_copy.Tensor_out", image, 1, 4, 25, 1)
+    program = net.program(net.call("argmax", classes, 1, False))
+    assert engine_steps(program) == ["extreme"]
+
+
+@programs(30)
+def test_any_and_all(net):
+    input = net.operand(net.shape(), net.pick(*TYPES[2:3], *TYPES[4:]))
+    if net.flag():
+        input = net.call(net.pick("gt.Scalar_out", "le.Scalar_out"), net.operand(net.shape()), 1.5)
+    name = net.pick("any", "all")
     net.check(
-        net.call("sum.IntList_out", input, [axis], False, None, dtype="float32"),
+        net.call(name, input, net.axis(input.rank or 1), net.flag()),
+        net.call(f"{name}.dims_out", input, net.pick(None, some_axes(net, input.rank)), net.flag()),
+        net.call(f"{name}.all_out", input),
+    )
+
+
+@programs(20)
+def test_variance_with_any_correction(net):
+    input = net.operand(net.shape())
+    arguments = some_axes(net, input.rank), net.pick(None, 0, 1, 0.5, 2.5), net.flag()
+    net.check(net.call("var.correction_out", input, *arguments, dtype="float32"), tolerance=1e-5)
+
+
+@programs(20)
+def test_vector_norms(net):
+    net.maybe_specials()
+    input, order = net.operand(net.shape(empty=False)), net.pick(2, 1, 0, np.inf, -np.inf, 3, 0.5, -1.5)
+    norm = net.call("linalg_vector_norm", input, order, some_axes(net, input.rank), net.flag(), None, dtype="float32")
+    net.check(norm, tolerance=1e-5)
+
+
+@programs(8)
+def test_long_lines_that_threads_share(net):
+    input = with_ties(net, [net.size(30, 37), net.pick(1100, 4200, 9001)], net.pick("float32", "float32", "int32"))
+    axis = net.axis(2)
+    net.check(
+        net.call("sum.IntList_out", input, [axis], False, None, dtype=total_type(input)),
+        net.call("cumsum", input, axis, None, dtype=total_type(input)),
         net.call("amax", input, [axis], True),
-        net.call("_log_softmax", input, axis, False),
-        net.call("native_layer_norm", input, [length], None, None, 1e-5, outs=3)[0],
+        net.call("argmin", input, axis, True),
         tolerance=1e-5,
     )
 
 
-def test_layer_norm_keeps_a_small_variance_beside_a_large_mean():
-    net = Net()
-    program = net.program(net.call("native_layer_norm", net.input([1, 64]), [64], None, None, 0.0, outs=3)[0])
-    signs = np.tile(np.float32([1, -1]), (1, 32))
-    for model in native_models(program).values():
-        np.testing.assert_allclose(model(signs + np.float32(10_000))[0], signs, rtol=1e-6)
+@programs(30)
+def test_running_sums_and_products(net):
+    net.maybe_specials()
+    input, name = net.operand(net.shape(), net.pick(*TYPES)), net.pick("cumsum", "cumprod")
+    net.check(net.call(name, input, net.axis(input.rank or 1), None, dtype=total_type(input)), tolerance=1e-6)
 
 
-def test_layer_norm_of_a_flat_row_is_zero():
-    net = Net()
-    program = net.program(net.call("native_layer_norm", net.input([1, 9001]), [9001], None, None, 1e-5, outs=3)[0])
-    for model in native_models(program).values():
-        assert not model(np.full((1, 9001), 1.7, np.float32))[0].any()
+@programs(10)
+def test_running_logarithm_of_a_sum_of_exponentials(net):
+    net.maybe_specials()
+    input = net.operand(net.shape())
+    net.check(net.call("logcumsumexp", input, net.axis(input.rank or 1), dtype="float32"), tolerance=1e-6)
 
 
-@programs(15)
-def test_group_norm_of_channels_last_images(net):
-    groups = net.pick(1, 2, 8)
-    channels, height, width = groups * net.pick(1, 3, 9), net.pick(2, 9, 50), net.pick(3, 47)
-    input = net.input([2, channels, height, width], dim_order=(0, 2, 3, 1))
-    weight, bias = (net.pick(None, net.weight(channels)) for _ in range(2))
-    result, *_ = net.call("native_group_norm", input, weight, bias, 2, channels, height * width, groups, 1e-5, outs=3)
-    assert len(net.check(net.call(net.pick("relu", "sigmoid"), result), tolerance=1e-5)) == 1
+@programs(30)
+def test_a_running_extreme_is_at_the_latest_of_equals(net):
+    input = with_ties(net, net.shape(), net.pick(*TYPES))
+    net.check(*net.call(net.pick("cummax", "cummin"), input, net.axis(input.rank or 1), outs=2)[: net.number(1, 2)])
 
 
 @programs(15)
-def test_cumulative_sum(net):
-    input = net.operand(net.shape(min_rank=1), net.pick("float32", "int64", "int32", "bool"))
-    dtype = "float32" if input.example.dtype.kind == "f" else "int64"
-    net.check(net.call("cumsum", input, net.axis(input.rank), None, dtype=dtype), tolerance=1e-6)
+def test_a_rising_function_moves_after_an_extreme_unless_its_indices_are_read(net):
+    net.maybe_specials()
+    input, function = net.input([5, 9]), net.pick("sigmoid", "tanh", "exp", "cos")
+    results = net.call(net.pick("max.dim_max", "min.dim_min"), net.call(function, input), net.axis(2), False, outs=2)
+    read = results[: net.number(1, 2)]
+    steps = net.check(*read, tolerance=1e-6)
+    is_moved = f"aten::{function}.out" in steps[-1].operators
+    assert is_moved == (function != "cos" and len(read) == 1)
+
+
+@pytest.mark.parametrize("backend", ["reference", "native"])
+def test_an_empty_axis_has_no_infinity_norm_as_in_pytorch(backend):
+    net = Net()
+    program = net.program(net.call("linalg_vector_norm", net.input([net.varying(5)]), np.inf, None, False, None))
+    with pytest.raises(pte.InvalidArgument, match="empty dim"):
+        pte.load(program, backend=backend)(np.zeros(0, np.float32))

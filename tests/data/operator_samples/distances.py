@@ -16,3 +16,6 @@ def samples():
     yield call("aten::_cdist_forward.out", tensor(2, 0), tensor(3, 0), 2.0, None)
     yield call("aten::_pdist_forward.out", tensor(1, 3), 2.0)
     yield call("aten::linalg_vector_norm.out", values([300.0, 400.0], torch.float16))
+    for p in (2, 1, 0, INF, -INF, 1.5):
+        yield call("aten::linalg_vector_norm.out", tensor(2, 3, 2), p, [0, -1], True)
+        yield call("aten::dist.out", tensor(2, 3), tensor(3), p)

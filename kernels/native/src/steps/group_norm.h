@@ -100,7 +100,7 @@ static void merge_parts(const group_norm_job *job, int64_t parts, int64_t first,
     for (int64_t c = first; c < end; c++) {
         double factor = (s->weight ? s->weight[c] : 1) / sqrt((variance < 0 ? 0 : variance) + s->epsilon);
         centers[c] = (float)mean, factors[c] = (float)factor;
-        shifts[c] = (float)((s->bias ? s->bias[c] : 0) - (mean - centers[c]) * factor);
+        shifts[c] = (float)((s->bias ? s->bias[c] : 0) - (isinf(factor) ? 0 : (mean - centers[c]) * factor));
     }
 }
 
@@ -130,7 +130,7 @@ static void normalize_part(const void *work, int64_t part, void *scratch) {
 }
 
 static pte_status run_group_norm(pte_run *run, const group_norm_step *s) {
-    if (s->pixels == 0) return PTE_OK;
+    if (s->pixels == 0 || s->channels == 0) return PTE_OK;
     enum { MIN_PART_PIXELS = 64 };
     group_norm_job job = {s, lay_out_group_norm(s, SCRATCH(NULL, s->workspace)), 0,
                           greatest(divide_up(s->pixels, NORM_PARTS), MIN_PART_PIXELS)};

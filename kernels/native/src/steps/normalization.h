@@ -1,30 +1,5 @@
-/* Softmax and layer norm, over dense rows. */
+/* Layer norm, over dense rows. */
 #include "../functions.h"
-
-STEP(softmax, float *out, const float *input, int64_t rows, int64_t length, bool logarithm);
-
-static void softmax_row(const void *fields, int64_t row, void *scratch) {
-    (void)scratch;
-    const softmax_step *s = fields;
-    const int64_t length = s->length;
-    const float *in = s->input + row * length;
-    float *out = s->out + row * length;
-    float peak = row_peak(in, length), sum = exponentiate(out, in, length, peak, 1);
-    if (!s->logarithm) {
-        scale_row(out, out, length, 1 / sum);
-        return;
-    }
-    float shift = logf(sum);
-    for (int64_t i = 0; i < length; i += LANES)
-        store_up_to(out + i, load_up_to(in + i, length - i) - peak - shift, length - i);
-}
-
-static pte_status run_softmax(pte_run *run, const softmax_step *s) {
-    pte_parallel(run, softmax_row, s, s->rows, (double)s->rows * (double)(s->length * 12 / LANES + 50));
-    return PTE_OK;
-}
-
-DEFINE_STEP(softmax);
 
 /* Without `centered` this is RMS norm. */
 STEP(layer_norm, float *out, const float *input, OPTIONAL const float *weight, OPTIONAL const float *bias,
