@@ -33,8 +33,10 @@ class Checks:
         return b if isinstance(b, int) else a
 
     def same(self, a: Sequence[Dim], b: Sequence[Dim]) -> Shape:
+        if a == b:
+            return tuple(a)
         self.require(len(a) == len(b))
-        return tuple(a if a == b else map(self.equal, a, b))
+        return tuple(map(self.equal, a, b))
 
     def broadcast(self, *shapes: Shape) -> Shape:
         if len(set(shapes)) == 1:
@@ -44,8 +46,11 @@ class Checks:
         for shape in shapes:
             for axis, size in enumerate(shape, rank - len(shape)):
                 other = result[axis]
-                self.require(symbolic.compatible(other, size), "sizes {} and {} do not broadcast", other, size)
-                result[axis] = symbolic.broadcast(other, size)
+                if other == 1:
+                    result[axis] = size
+                elif size not in (1, other):
+                    self.require(symbolic.compatible(other, size), "sizes {} and {} do not broadcast", other, size)
+                    result[axis] = symbolic.broadcast(other, size)
         return tuple(result)
 
     def expands(self, shape: Shape, target: Shape) -> None:
@@ -58,12 +63,13 @@ class Checks:
 
     def plannable(self, shape: Sequence[Dim]) -> Shape:
         """Require sizes that memory can be planned for. Their ranges in the result start at zero or above."""
-        for size in shape:
-            self.require(symbolic.at_most(0, size), "a size of {} is negative", size)
-        sizes = tuple(symbolic.maximum(size, 0) for size in shape)
-        bound = list(map(symbolic.upper, sizes))
+        sizes, bound = list(shape), list(map(symbolic.upper, shape))
+        for axis, size in enumerate(shape):
+            if symbolic.lower(size) < 0:
+                self.require(symbolic.at_most(0, size), "a size of {} is negative", size)
+                sizes[axis] = symbolic.maximum(size, 0)
         self.require(math.prod(filter(None, bound)) <= (MAX_EMPTY_EXTENT if 0 in bound else MAX_ELEMENTS))
-        return sizes
+        return tuple(sizes)
 
     @staticmethod
     def axis(dim: int, rank: int) -> int:

@@ -75,12 +75,14 @@ def result_shapes(
     rule = operator.shape_rule
     # Rewrites and backends rely on this, even where the rule takes any arguments.
     for position in operator.tensor_positions:
-        checks.require(isinstance(args[position], Shaped))
+        if not isinstance(args[position], Shaped):
+            raise Mismatch
     if rule is None:
         emitter = Emitter(result_type)
         emitter.conditions, emitter.zeros = checks.conditions, checks.zeros
         return [result and result.shape for result in emitter.results_of(operator, args)]
-    checks.require(rule.accepts(args))
+    if not rule.accepts(args):
+        raise Mismatch
     shapes = rule.call(checks, args)
     return shapes if isinstance(shapes, list) else [shapes] * len(operator.results)
 

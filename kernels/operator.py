@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from pte.core.record import cached_property, record
+from pte.core.record import cached_property
 from pte.core.scalar_type import ScalarType
 from pte.kernels.shapes import broadcast_shape, same_shape
 from pte.kernels.signatures import TENSOR, Handler, allowed_by, keyword_names, kinds_of, positional_names
@@ -11,7 +11,6 @@ from pte.kernels.signatures import TENSOR, Handler, allowed_by, keyword_names, k
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@record(frozen=True, eq=False)
 class Operator:
     """An operator under the name that files give it, such as "aten::add.out".
 
@@ -26,10 +25,7 @@ class Operator:
     `shape`, `decomposition` and `cost` take the arguments as a `Handler` gives them.
     """
 
-    name: str
-    function: Callable[..., Any]
-    # The positions of the arguments that it changes in place, unless the one named `writes_if` is False.
-    writes: tuple[int, ...] = ()
+    # It changes the arguments at the positions `writes` in place, unless the one of this name is False.
     writes_if: str | None = None
     arguments: tuple[str, ...] = ()
     # The first name in its definition. Rewrites and backends know all of that definition's overloads by this one.
@@ -72,7 +68,15 @@ class Operator:
     # It turns integers back into the real numbers that they stand for.
     dequantizes: bool = False
 
-    @property
+    def __init__(self, name: str, function: Callable[..., Any], writes: tuple[int, ...] = (), **fields: Any) -> None:
+        assert fields.keys() <= Operator.__annotations__.keys(), f"{name}: no such fields: {list(fields)}"
+        self.name, self.function, self.writes, self._fields = name, function, writes, fields
+        vars(self).update(fields)
+
+    def with_writes(self, writes: tuple[int, ...]) -> "Operator":
+        return self if writes == self.writes else Operator(self.name, self.function, writes, **self._fields)
+
+    @cached_property
     def foldable(self) -> bool:
         """Whether constant arguments, in any layout, give a constant."""
         return not (self.writes or self.custom or self.has_effect or self.random or self.reads_layout)
@@ -84,7 +88,7 @@ class Operator:
     @cached_property
     def kinds(self) -> tuple[frozenset[str], ...]:
         """What each argument may be."""
-        return tuple(kinds_of(self.function.__annotations__[name]) for name in self.arguments)
+        return tuple(map(kinds_of, map(self.function.__annotations__.__getitem__, self.arguments)))
 
     @cached_property
     def tensor_positions(self) -> list[int]:
@@ -99,7 +103,7 @@ class Operator:
     def gives_list(self) -> bool:
         return allowed_by(self.function.__annotations__["return"])[0] == (list,)
 
-    @property
+    @cached_property
     def infers_shapes(self) -> bool:
         return bool(self.shape_rule or self.decomposition)
 

@@ -28,7 +28,8 @@ class Shaped:
 
     @property
     def bound(self) -> tuple[int, ...]:
-        return tuple(map(upper, self.shape))
+        shape: Any = self.shape
+        return tuple(map(upper, shape)) if Expr in map(type, shape) else shape
 
     @property
     def is_dynamic(self) -> bool:

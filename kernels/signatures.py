@@ -5,6 +5,7 @@ function's own fields, and a module of such functions must not put off its annot
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union
 
@@ -27,6 +28,7 @@ def keyword_names(function: Callable[..., Any]) -> tuple[str, ...]:
     return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 
+@cache
 def allowed_by(hint: Any) -> tuple[Classes, Classes]:
     """The classes that an argument may have, and those that its items may have if it is a list."""
     origin = getattr(hint, "__origin__", None)
@@ -43,6 +45,7 @@ def allowed_by(hint: Any) -> tuple[Classes, Classes]:
     return (object if hint is Any else NoneType if hint is None else origin or hint,), ()
 
 
+@cache
 def kinds_of(hint: Any) -> frozenset[str]:
     """What a kernel allows. NumPy would repeat a string, or make one array of several, where it expects a number."""
     classes, items = allowed_by(hint)

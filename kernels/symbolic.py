@@ -38,7 +38,7 @@ _serials = itertools.count()
 
 def _remembered(function: Function) -> Function:
     """A model repeats the same few expressions in every layer, and loading would spend a third of its time on them."""
-    return cast(Function, lru_cache(maxsize=1024)(function))
+    return cast(Function, lru_cache(maxsize=1024, typed=True)(function))
 
 
 class Atom:
@@ -84,7 +84,7 @@ class Expr:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self.terms == other.terms
+        return self is other or (isinstance(other, Expr) and self.terms == other.terms)
 
     @_remembered
     def __add__(self, other: Dim) -> Dim:
@@ -139,12 +139,10 @@ def upper(dim: Dim) -> int:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    result: Dim = 1
-    for dim in dims:
-        result = result * dim
-    return result
+    return math.prod(dims)
 
 
+@_remembered
 def minimum(a: Dim, b: Dim) -> Dim:
     if upper(a - b) <= 0:
         return a
@@ -153,6 +151,7 @@ def minimum(a: Dim, b: Dim) -> Dim:
     return _apply("minimum", a, b, min(lower(a), lower(b)), min(upper(a), upper(b)))
 
 
+@_remembered
 def maximum(a: Dim, b: Dim) -> Dim:
     if lower(a - b) >= 0:
         return a
@@ -177,6 +176,7 @@ def less(a: Dim, b: Dim) -> Dim:
     return 0 if lower(a - b) >= 0 else _apply("less", a, b, 0, 1)
 
 
+@_remembered
 def at_most(a: Dim, b: Dim) -> Dim:
     return 1 - less(b, a)
 

@@ -1,13 +1,14 @@
 """The operator table: every family's operators, by name. Finding one imports only its own family."""
 
 import importlib
-from functools import cache
+from functools import cache, lru_cache
 
 from pte.kernels import reference
 from pte.kernels.index import NAMES_BY_FAMILY
 from pte.kernels.operator import Family, Operator
 
 
+@lru_cache(maxsize=4096)
 def find_operator(name: str) -> Operator | None:
     """The operator that a file means by that name. An in-place one, such as "aten::add_.Tensor", is its out variant."""
     if name not in _family_names() and is_in_place(name):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from pte.core.record import record, replace
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.buffers import Buffer
 from pte.kernels.symbolic import Dim, Shape, equal, product, upper
@@ -31,7 +31,8 @@ class View:
     @property
     def order(self) -> tuple[int, ...]:
         """The axes from the widest stride to the narrowest."""
-        return tuple(sorted(range(self.rank), key=lambda axis: -upper(self.strides[axis])))
+        widths = list(map(upper, self.strides))
+        return tuple(sorted(range(len(widths)), key=widths.__getitem__, reverse=True))
 
     @property
     def repeats(self) -> bool:
@@ -39,13 +40,15 @@ class View:
 
     def is_dense(self, order: Sequence[int]) -> bool:
         wanted = _dense_strides(self.shape, order)
-        return all(size == 1 or stride == dense for size, stride, dense in zip(self.shape, self.strides, wanted))
+        return self.strides == wanted or all(
+            size == 1 or stride == dense for size, stride, dense in zip(self.shape, self.strides, wanted)
+        )
 
     def has_dense_rows(self) -> bool:
         return self.shape[-1] == 1 or self.strides[-1] == 1
 
     def permuted(self, axes: Sequence[int]) -> View:
-        return replace(self, shape=tuple(self.shape[a] for a in axes), strides=tuple(self.strides[a] for a in axes))
+        return self._with(map(self.shape.__getitem__, axes), map(self.strides.__getitem__, axes))
 
     def narrowed(self, axis: int, start: Dim, size: Dim, step: int = 1) -> View:
         shape, strides = list(self.shape), list(self.strides)
@@ -65,12 +68,12 @@ class View:
             stride if size == wanted else stride * (1 - equal(size, 1))
             for size, stride, wanted in zip(self.shape, self.strides, shape[added:])
         )
-        return replace(self, shape=shape, strides=(*[0] * added, *strides))
+        return self._with(shape, (*[0] * added, *strides))
 
     def reshaped(self, shape: Sequence[Dim]) -> View | None:
         """The same elements under `shape`, or None if these strides cannot be shown to allow it."""
         if self.is_dense(range(self.rank)):
-            return replace(self, shape=tuple(shape), strides=_dense_strides(shape, range(len(shape))))
+            return self._with(shape, _dense_strides(shape, range(len(shape))))
         strides: list[Dim] = [0] * len(shape)
         axis = len(shape)
         for size, stride in reversed(self._runs()):
@@ -81,7 +84,10 @@ class View:
                 axis -= 1
                 strides[axis] = stride * covered
                 covered *= shape[axis]
-        return replace(self, shape=tuple(shape), strides=tuple(strides)) if product(shape[:axis]) == 1 else None
+        return self._with(shape, strides) if product(shape[:axis]) == 1 else None
+
+    def _with(self, shape: Iterable[Dim], strides: Iterable[Dim]) -> View:
+        return View(self.buffer, self.scalar_type, tuple(shape), tuple(strides), self.offset)
 
     def _runs(self) -> list[tuple[Dim, Dim]]:
         """The size and stride of each run of axes that acts as one."""

@@ -64,10 +64,9 @@ def view_as_complex(input: Array) -> Array:
 
 
 def _permuted_shape(checks: Checks, input: Shaped, dims: list[int]) -> Shape:
-    rank = input.rank
-    axes = [checks.axis(dim, rank) for dim in dims]
-    checks.require(sorted(axes) == list(range(rank)))
-    return tuple(map(input.shape.__getitem__, axes))
+    axes = list(range(input.rank))
+    checks.require(sorted(dims) == axes or sorted(checks.axis(dim, input.rank) for dim in dims) == axes)
+    return tuple(map(input.shape.__getitem__, dims))
 
 
 @family.define("aten::permute_copy.out", shape=_permuted_shape)

@@ -1,6 +1,8 @@
 """The geometry of a window that slides over a tensor's last axes, shared by convolution and pooling."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from operator import index
 from typing import Any
 
 from pte.core.errors import InvalidArgument
@@ -70,12 +72,19 @@ def windows_of(
     rank: int, size: Sequence[int], stride: Sequence[int], padding: Sequence[int], dilation: Sequence[int]
 ) -> list[Window]:
     """A window for each spatial axis. No stride means the window's size."""
-    given = {"kernel_size": size, "stride": stride or size, "padding": padding or [0], "dilation": dilation or [1]}
+    settings = (size, stride or size, padding or [0], dilation or [1])
+    return list(_windows(rank, *[tuple(map(index, values)) for values in settings]))
+
+
+@lru_cache(maxsize=256)
+def _windows(rank: int, *settings: tuple[int, ...]) -> tuple[Window, ...]:
+    """A model has few kinds of window, and asks for each several times in every layer."""
+    given = dict(zip(("kernel_size", "stride", "padding", "dilation"), settings))
     for name, values in given.items():
         least = 0 if name == "padding" else 1
         if min(values, default=least) < least:
             raise InvalidArgument(f"{name} must be at least {least}, got {list(values)}")
-    return list(map(Window, *[per_axis(name, values, rank) for name, values in given.items()]))
+    return tuple(map(Window, *[per_axis(name, values, rank) for name, values in given.items()]))
 
 
 def checked_windows(

@@ -98,8 +98,9 @@ def _live_spans(schedule: Schedule) -> dict[Buffer, list[int]]:
 
 def _own_arena_sizes(method: ResolvedMethod) -> list[int]:
     """An arena where the file puts nothing but state may hold other methods' state too, so none of it is free."""
-    places = {value.allocation for value in method.record.values if isinstance(value, TensorRecord)}
-    working = {place.arena for place in places - {entry.record.allocation for entry in method.state} if place}
+    places = [value.allocation for value in method.record.values if type(value) is TensorRecord and value.allocation]
+    of_state = {entry.record.allocation for entry in method.state}
+    working = {place.arena for place in places if place.arena and place not in of_state}
     return [size if arena in working or arena == 0 else 0 for arena, size in enumerate(method.record.arena_sizes)]
 
 

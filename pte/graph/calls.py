@@ -1,6 +1,6 @@
 """A method's instructions with each call resolved: its kernel, and which slots it reads and writes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import TypeAlias
 
@@ -20,7 +20,6 @@ from pte.format.records import (
     MoveCall,
     TensorList,
     TensorRecord,
-    ValueRecord,
 )
 from pte.graph.payloads import lift_payload
 from pte.graph.subgraph import Subgraph
@@ -29,6 +28,9 @@ from pte.kernels.operator import Operator
 from pte.kernels.signatures import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
 from pte.kernels.table import find_operator, is_in_place
 
+# Lists whose items are slots.
+SLOT_LISTS = (IntList, TensorList)
+_LISTS = {*SLOT_LISTS, DoubleList, BoolList}
 _KINDS: dict[type, str] = {
     TensorRecord: TENSOR,
     TensorList: TENSORS,
@@ -51,7 +53,7 @@ class Call:
 
     @property
     def mutated(self) -> tuple[int, ...]:
-        return tuple(self.inputs[position] for position in self.operator.writes)
+        return tuple(map(self.inputs.__getitem__, self.operator.writes)) if self.operator.writes else ()
 
 
 Resolved: TypeAlias = Call | MoveCall | JumpFalseCall | FreeCall
@@ -60,8 +62,12 @@ Resolved: TypeAlias = Call | MoveCall | JumpFalseCall | FreeCall
 def resolve(method: MethodRecord, custom: Mapping[str, Operator], data: NamedDataMap | None) -> list[Resolved]:
     require_operators([method], custom)
     resolved: list[Resolved] = []
-    kinds = list(map(_kind_of, method.values))
-    _require_few_arguments(method)
+    kinds = list(map(_KINDS.get, map(type, method.values)))
+    lengths = {slot: len(value.items) for slot, value in enumerate(method.values) if type(value) in _LISTS}  # type: ignore[union-attr]
+    for slot, length in lengths.items():
+        # Like None, an empty list has no kind, since no kernel can mistake it for much.
+        kinds[slot] = kinds[slot] if length else None
+    _require_few_arguments(method, lengths)
     count = len(method.instructions)
     require_within("MAX_INSTRUCTIONS", count, "instructions")
     for instruction in method.instructions:
@@ -89,26 +95,22 @@ def require_operators(methods: Iterable[MethodRecord], custom: Mapping[str, Oper
         )
 
 
-def slots_in(method: MethodRecord, slots: Iterable[int]) -> Iterator[int]:
+def slots_in(method: MethodRecord, slots: Iterable[int]) -> list[int]:
     """The slots, with each list replaced by its items."""
+    flat = []
     for slot in slots:
         value = method.values[slot]
-        if isinstance(value, IntList | TensorList):
-            yield from (item for item in value.items if item is not None)
+        if isinstance(value, SLOT_LISTS):
+            flat += [item for item in value.items if item is not None]
         else:
-            yield slot
+            flat.append(slot)
+    return flat
 
 
-def _kind_of(value: ValueRecord) -> str | None:
-    """None for None and for an empty list, which no kernel can mistake for much."""
-    return _KINDS.get(type(value)) if getattr(value, "items", True) else None
-
-
-def _require_few_arguments(method: MethodRecord) -> None:
+def _require_few_arguments(method: MethodRecord, lengths: Mapping[int, int]) -> None:
     """Instructions may share a long list, and each pass over the method would visit it for each."""
-    lengths = [len(getattr(value, "items", ())) or 1 for value in method.values]
     slots = chain(method.outputs, *(getattr(instruction, "args", ()) for instruction in method.instructions))
-    require_within("MAX_ARGUMENTS", sum(map(lengths.__getitem__, slots)), "arguments")
+    require_within("MAX_ARGUMENTS", sum([lengths.get(slot) or 1 for slot in slots]), "arguments")
 
 
 def _require_kinds(call: Call, kinds: Sequence[str | None]) -> None:
@@ -121,7 +123,7 @@ def _require_kinds(call: Call, kinds: Sequence[str | None]) -> None:
     for slot, name, allowed in zip(call.inputs, operator.arguments, operator.kinds):
         if kinds[slot] not in allowed and kinds[slot] not in (NUMBER, None):
             raise InvalidProgram(f"{operator.name!r} cannot take {kinds[slot]} as its argument {name!r}")
-    if any(kinds[slot] not in (TENSOR, NUMBER, None) for slot in call.outs):
+    if not {TENSOR, NUMBER, None}.issuperset(map(kinds.__getitem__, call.outs)):
         raise InvalidProgram(f"{operator.name!r} writes to a value that is neither a tensor nor a number")
 
 
@@ -133,32 +135,31 @@ def _kernel_call(method: MethodRecord, instruction: KernelCall, custom: Mapping[
     inputs, after = args[:count], args[count:]
     if len(inputs) != count or not (after or name == COPY_INDEX):
         raise InvalidProgram(f"{name!r} is called with {len(args)} arguments, which is too few")
-    if any(at >= count for at in operator.writes):
-        raise InvalidArgument(f"operators[{name!r}]: writes is {operator.writes}, but it has {count} arguments")
-    operator = _with_actual_writes(method, operator, inputs)
-    if is_in_place(name) and len(after) == 1 and inputs:
+    if operator.writes:
+        if max(operator.writes) >= count:
+            raise InvalidArgument(f"operators[{name!r}]: writes is {operator.writes}, but it has {count} arguments")
+        operator = _with_actual_writes(method, operator, inputs)
+    if len(after) == 1 and inputs and is_in_place(name):
         call = Call(operator, inputs, () if operator.writes else inputs[:1], alias=after[0])
     else:
         outs = after[:-1] or after
-        many = len(outs) > 1 or any(isinstance(method.values[slot], TensorList) for slot in outs)
+        many = len(outs) > 1 or TensorList in map(type, map(method.values.__getitem__, outs))
         call = Call(operator, inputs, tuple(slots_in(method, outs)), many)
     if name in (VIEW, "aten::_local_scalar_dense") and (call.many or len(call.outs) != 1):
         raise InvalidProgram(f"{name!r} has one result, and is given a list for it")
     must_be_tensors = [*slots_in(method, call.mutated), *((call.inputs[0], *call.outs) if name == VIEW else ())]
-    if not all(isinstance(method.values[slot], TensorRecord) for slot in must_be_tensors):
+    if must_be_tensors and not all(isinstance(method.values[slot], TensorRecord) for slot in must_be_tensors):
         raise InvalidProgram(f"{name!r} writes to a value that is not a tensor")
     return replace(call, alias=None) if call.alias in inputs[:1] else call
 
 
 def _with_actual_writes(method: MethodRecord, operator: Operator, inputs: tuple[int, ...]) -> Operator:
     """The operator, without the writes that this call turns off or has no tensor for."""
-    if not operator.writes:
-        return operator
     turned_off = (
         operator.writes_if is not None and method.values[inputs[operator.positions[operator.writes_if]]] is False
     )
     writes = () if turned_off else tuple(at for at in operator.writes if method.values[inputs[at]] is not None)
-    return operator if writes == operator.writes else replace(operator, writes=writes)
+    return operator.with_writes(writes)
 
 
 def _custom_input_count(method: MethodRecord, args: tuple[int, ...]) -> int:

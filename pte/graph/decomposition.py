@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
-from pte.graph.ir import Block, Graph, Node, Value, check_nodes, mapped
+from pte.graph.ir import Block, Graph, Node, Value, check_nodes
 from pte.graph.rewrites import rewrite
 from pte.kernels.checks import Mismatch
 from pte.kernels.emitter import Emitter
@@ -49,7 +48,7 @@ class Decomposer:
     def rewritten(self, nodes: Sequence[Node], outputs: Iterable[Any]) -> list[Node]:
         """Copies of consecutive nodes after the rewrites, which may not put together what has been taken apart."""
         lacking = self._lacking - {node.name for node in nodes}
-        block, outputs = Block([replace(node) for node in nodes]), list(outputs)
+        block, outputs = Block([node.copy() for node in nodes]), list(outputs)
         rewrite(Graph([], outputs, [block], [], self._names, frozenset(outputs), lacking))
         return block.nodes
 
@@ -77,7 +76,7 @@ class _Parts(Emitter):
                 is_fresh = result not in renamed and any(result in node.outputs for node in self.nodes)
                 renamed[result if is_fresh else self("alias_copy", result)] = output
         for node in self.nodes:
-            node.args = tuple(mapped(lambda arg: renamed.get(arg, arg) if type(arg) is Value else arg, node.args))
+            node.substitute(renamed)
             node.outputs = tuple(renamed.get(output, output) for output in node.outputs)
         givers = [node for node in self.nodes if any(output in whole.outputs for output in node.outputs)]
         (givers or self.nodes)[-1].origins = whole.origins

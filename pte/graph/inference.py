@@ -1,14 +1,17 @@
 """Gives every value a shape, and adds the checks that cannot be settled at load."""
 
+from itertools import repeat
+from operator import le
+
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.integers import Integers, NotACounter
-from pte.graph.ir import Block, Graph, Node, Unliftable, Value, check_nodes, mapped
+from pte.graph.ir import Block, Graph, Node, ScalarValue, Unliftable, Value, check_nodes, mapped
 from pte.graph.vocabulary import COPY_INDEX
 from pte.kernels import symbolic
 from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.emitter import result_shapes
-from pte.kernels.symbolic import Atom, Dim, Expr, Shape, at_most, less, minimum
+from pte.kernels.symbolic import Atom, Dim, Expr, Shape, at_most, less, minimum, upper
 
 # Each round fixes every size that it can, so real models settle in two or three.
 _MAX_ROUNDS = 4
@@ -39,7 +42,7 @@ class _Inference:
         self.found: dict[tuple[Value, int], int] = {}
         self.origins: dict[Atom, tuple[int, Value, int]] = {}
         self.index = 0
-        variables = (value for node in graph.nodes() for value in (*node.outputs, *node.reads()) if value.variable)
+        variables = [value for node in graph.nodes() for value in (*node.outputs, *node.reads()) if value.variable]
         for value in dict.fromkeys([*graph.inputs, *graph.state, *variables]):
             if isinstance(value, Value):
                 self._take_declared(value, is_input=not value.variable)
@@ -50,7 +53,11 @@ class _Inference:
         checked: set[Expr] = set()
         self.integers.begin_block(result)
         for original in block.nodes:
-            node = replace(original, args=tuple(mapped(self.integers.known, original.args)))
+            if original.inferred:
+                result.append(original)
+                continue
+            node = original.copy()
+            node.substitute({arg: self.integers.known(arg) for arg in original.reads() if type(arg) is ScalarValue})
             checks = Checks()
             try:
                 is_integer = self.integers.absorbs(node, checks)
@@ -60,11 +67,12 @@ class _Inference:
                 is_integer, checks = False, Checks()
             if not (is_integer or node.inferred):
                 self._leave_to_kernel(node)
-            result += check_nodes(node.operator, checks, checked)
-            self._pin(checks)
+            if checks.conditions:
+                result += check_nodes(node.operator, checks, checked)
+                self._pin(checks)
             if not is_integer:
                 result.append(node)
-            if any(value.variable for value in node.resized):
+            if checked and any(value.variable for value in node.resized):
                 checked.clear()
         return replace(block, nodes=result, condition=self.integers.condition(block.condition))
 
@@ -92,16 +100,14 @@ class _Inference:
         return True
 
     def _shapes(self, node: Node, checks: Checks) -> bool:
-        if not (node.operator.infers_shapes and all(type(out) is Value for out in node.outputs)):
+        outputs = node.outputs
+        if not node.operator.infers_shapes or ScalarValue in map(type, outputs):
             return False
-        result_type = node.output.scalar_type if node.outputs else ScalarType.FLOAT32
+        result_type = outputs[0].scalar_type if outputs else ScalarType.FLOAT32
         shapes = result_shapes(node.operator, checks, node.args, result_type)
-        checks.require(len(shapes) == len(node.outputs))
-        fitted = [
-            output.bound if shape is None else _fitted(checks, output, shape)
-            for output, shape in zip(node.outputs, shapes)
-        ]
-        for output, shape in zip(node.outputs, fitted):
+        checks.require(len(shapes) == len(outputs))
+        # All are fitted before any is changed.
+        for output, shape in zip(outputs, list(map(_fitted, repeat(checks), outputs, shapes))):
             output.shape = shape
         return True
 
@@ -132,19 +138,22 @@ class _Inference:
                 self.found.setdefault(self.origins[atom][1:], size)
 
 
-def _fitted(checks: Checks, value: Value, shape: Shape) -> Shape:
+def _fitted(checks: Checks, value: Value, shape: Shape | None) -> Shape:
     """The shape, held to what the file declares, so that each size's range is what memory is planned for."""
+    if shape is None:
+        return value.bound
     declared = value.declared
     if value.variable:
         checks.require(value.static)
     if value.static and declared is not None:
         return checks.same(shape, declared)
-    checks.require(declared is None or len(declared) == len(shape))
-    if declared is None:
-        return checks.plannable(shape)
-    for axis, (size, bound) in enumerate(zip(shape, declared)):
-        _require_within(checks, axis, size, bound)
-    return checks.plannable(list(map(minimum, shape, declared)))
+    if declared is not None:
+        checks.require(len(declared) == len(shape))
+        if not all(map(le, map(upper, shape), declared)):
+            for axis, (size, bound) in enumerate(zip(shape, declared)):
+                _require_within(checks, axis, size, bound)
+            shape = tuple(map(minimum, shape, declared))
+    return checks.plannable(shape)
 
 
 def _require_within(checks: Checks, axis: int, size: Dim, bound: int) -> None:

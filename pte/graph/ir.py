@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, final
 
 from pte.core.record import record
@@ -56,27 +58,45 @@ class ScalarValue:
     symbol: Expr | None = None
 
 
-@record(eq=False)
+_OPERANDS = {Value, ScalarValue}
+_ONLY_FLOAT32 = {ScalarType.FLOAT32}
+_is_variable = attrgetter("variable")
+
+
 class Node:
     """One operator call.
 
     An argument is a `Value`, a `Scalar`, an `Expr`, a literal or a list of those. An output that nobody
     reads may be None. With `many`, the kernel returns a sequence. `origins` names the file's operators that
     this stands for. `inferred` says that a shape rule has accepted the arguments and predicts the outputs.
+
+    Patterns and backends match on `name`. A user's kernel has none, whatever it is called.
     """
 
-    operator: Operator
-    args: tuple[Any, ...]
-    outputs: tuple[Any, ...]
-    origins: tuple[str, ...]
-    many: bool = False
-    inferred: bool = False
-    _reads: tuple[tuple[Any, ...], list[Value | ScalarValue]] | None = None
+    __slots__ = ("_reads", "args", "inferred", "many", "name", "operator", "origins", "outputs")
 
-    @property
-    def name(self) -> str:
-        """What patterns and backends match on. A user's kernel matches nothing, whatever it is called."""
-        return self.operator.canonical
+    def __init__(
+        self,
+        operator: Operator,
+        args: tuple[Any, ...],
+        outputs: tuple[Any, ...],
+        origins: tuple[str, ...],
+        many: bool = False,
+        inferred: bool = False,
+    ) -> None:
+        self.operator, self.name, self.args, self.outputs = operator, operator.canonical, args, outputs
+        self.origins, self.many, self.inferred = origins, many, inferred
+        self._reads: list[Value | ScalarValue] | None = None
+
+    def copy(self) -> Node:
+        twin = Node(self.operator, self.args, self.outputs, self.origins, self.many, self.inferred)
+        twin._reads = self._reads
+        return twin
+
+    def substitute(self, replacements: Mapping[Any, Any]) -> None:
+        """In place of each value that it reads, what that maps to. Nothing else may change `args`."""
+        if not replacements.keys().isdisjoint(self.reads()):
+            self.args, self._reads = tuple(substituted(replacements, self.args)), None
 
     def arg(self, name: str) -> Any:
         return self.args[self.operator.positions[name]]
@@ -98,9 +118,10 @@ class Node:
     @property
     def defines_symbols(self) -> bool:
         """Whether expressions elsewhere may read an integer, or a size, that running this node reveals."""
-        return bool(self.resized) or any(
-            isinstance(out, ScalarValue) and out.symbol is not None for out in self.outputs
-        )
+        for output in self.outputs:
+            if type(output) is ScalarValue and output.symbol is not None:
+                return True
+        return bool(self.resized)
 
     @property
     def resized(self) -> list[Value]:
@@ -113,15 +134,23 @@ class Node:
     @property
     def has_effect(self) -> bool:
         operator = self.operator
-        if operator.writes or operator.custom or operator.has_effect or self.defines_symbols:
+        if operator.writes or operator.custom or operator.has_effect:
             return True
-        return any(output is not None and output.variable for output in self.outputs)
+        for output in self.outputs:
+            if output is not None and (output.variable or (type(output) is ScalarValue and output.symbol is not None)):
+                return True
+        return (operator.resizes or not self.inferred) and bool(self.resized)
+
+    @property
+    def reads_variable(self) -> bool:
+        return any(map(_is_variable, self.reads()))
 
     @property
     def multiply_adds(self) -> int:
         """With dynamic sizes at their bounds."""
-        count: int = self.operator.multiply_adds(self.args, self.outputs, lambda v: v.bound) if self.inferred else 0
-        return count
+        if not (self.inferred and self.operator.cost):
+            return 0
+        return int(self.operator.multiply_adds(self.args, self.outputs, attrgetter("bound")))
 
     def forget_outputs(self, is_read: Callable[[Any], object]) -> None:
         """Replace each unread output after the first with None."""
@@ -129,10 +158,15 @@ class Node:
             self.outputs = (self.outputs[0], *(out if is_read(out) else None for out in self.outputs[1:]))
 
     def reads(self) -> Sequence[Value | ScalarValue]:
-        """Every pass asks this, so the answer is kept for as long as `args` is the same tuple."""
-        if self._reads is None or self._reads[0] is not self.args:
-            self._reads = self.args, [arg for arg in leaves(self.args) if type(arg) in (Value, ScalarValue)]
-        return self._reads[1]
+        """Every pass asks this, so the answer is kept."""
+        if self._reads is None:
+            self._reads = reads = []
+            for arg in self.args:
+                if type(arg) in _OPERANDS:
+                    reads.append(arg)
+                elif type(arg) is list and not _OPERANDS.isdisjoint(map(type, arg)):
+                    reads += [item for item in arg if type(item) in _OPERANDS]
+        return self._reads
 
 
 @record(eq=False)
@@ -167,7 +201,7 @@ class Graph:
     forbidden: Container[str] = ()
 
     def nodes(self) -> Iterator[Node]:
-        return (node for block in self.blocks for node in block.nodes)
+        return chain.from_iterable([block.nodes for block in self.blocks])
 
     def roots(self) -> list[Any]:
         """What is read from outside the nodes."""
@@ -176,7 +210,7 @@ class Graph:
 
 def are_float32(*values: Value | None) -> bool:
     """Patterns ask this: in a narrower type, a fused operator would round less often than the file's own do."""
-    return all(value is None or value.scalar_type is ScalarType.FLOAT32 for value in values)
+    return {value.scalar_type for value in values if value is not None} <= _ONLY_FLOAT32
 
 
 def limits_of(clamp: Node) -> tuple[Any, Any] | None:
@@ -201,7 +235,7 @@ def check_nodes(operator: Operator, checks: Checks, checked: set[Expr]) -> list[
 
 def count_reads(nodes: Iterable[Node], others: Iterable[Any] = ()) -> Counter[Any]:
     """How often these nodes read each value. Each of the `others` counts once more."""
-    return Counter([*[value for node in nodes for value in node.reads()], *filter(None, others)])
+    return Counter(chain(*map(Node.reads, nodes), filter(None, others)))
 
 
 def read_outside(nodes: Sequence[Node], reads: Counter[Any]) -> list[Any]:
@@ -218,6 +252,18 @@ def leaves(args: Iterable[Any]) -> list[Any]:
         else:
             flat.append(arg)
     return flat
+
+
+def substituted(replacements: Mapping[Any, Any], args: Iterable[Any]) -> list[Any]:
+    """The arguments, with what each value among them maps to in its place."""
+    result = []
+    for arg in args:
+        if type(arg) in _OPERANDS:
+            arg = replacements.get(arg, arg)
+        elif type(arg) is list and not _OPERANDS.isdisjoint(map(type, arg)):
+            arg = substituted(replacements, arg)
+        result.append(arg)
+    return result
 
 
 def mapped(function: Callable[[Any], Any], args: Iterable[Any]) -> list[Any]:

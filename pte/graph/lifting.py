@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,21 @@ from pte.format.records import (
     Allocation,
     BoolList,
     DoubleList,
-    IntList,
     JumpFalseCall,
     MethodRecord,
     MoveCall,
-    TensorList,
     TensorRecord,
 )
-from pte.graph.calls import Call, Resolved, slots_in
+from pte.graph.calls import SLOT_LISTS, Call, Resolved, slots_in
 from pte.graph.constant import Constant
-from pte.graph.ir import Block, Graph, Node, ScalarValue, Unliftable, Value, mapped
+from pte.graph.ir import Block, Graph, Node, ScalarValue, Unliftable, Value
 from pte.graph.names import inner_names, out_names
 from pte.graph.storage import State, constant_of
 from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import PERMUTE, RESHAPE, VIEW
 from pte.kernels.table import operator_named
+
+_LITERALS, _LITERAL_LISTS = {int, float, bool, NoneType}, (DoubleList, BoolList)
 
 
 def lift(method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State], traced: bool = False) -> Graph:
@@ -90,7 +91,7 @@ class _Lifter:
         calls = [call for call in self.instructions if isinstance(call, Call)]
         slots = {entry.slot for entry in self.state}
         slots |= {move.target for move in self.instructions if isinstance(move, MoveCall)}
-        slots |= {slot for call in calls for slot in slots_in(self.method, call.mutated)}
+        slots |= {slot for call in calls if call.operator.writes for slot in slots_in(self.method, call.mutated)}
         if any(isinstance(instruction, JumpFalseCall) for instruction in self.instructions):
             writes = Counter([*self.method.inputs, *(slot for call in calls for slot in call.outs)])
             slots |= {slot for slot, count in writes.items() if count > 1}
@@ -116,7 +117,7 @@ class _Lifter:
     def _define(self, slot: int, value: Any) -> Any:
         self.held[slot] = value
         record = self.method.values[slot]
-        if isinstance(record, TensorRecord) and record.allocation is not None and record.nbytes:
+        if isinstance(record, TensorRecord) and record.allocation is not None and 0 not in record.sizes:
             self.latest[record.allocation] = value
         return value
 
@@ -124,9 +125,11 @@ class _Lifter:
         if slot is None:
             return None
         record = self.method.values[slot]
-        if isinstance(record, IntList | TensorList):
+        if type(record) in _LITERALS and slot not in self.held and slot not in self.variables:
+            return record
+        if isinstance(record, SLOT_LISTS):
             return [self._read(item, snapshot) for item in record.items]
-        if isinstance(record, DoubleList | BoolList):
+        if isinstance(record, _LITERAL_LISTS):
             return list(record.items)
         if slot in self.variables and slot not in self.held:
             self._variable(slot, keep_elements=True)
@@ -208,14 +211,25 @@ class _Lifter:
 
     def _require_not_state(self, slot: int) -> None:
         record = self.method.values[slot]
-        if isinstance(record, TensorRecord) and record.nbytes and record.allocation in self.state_places:
+        if (
+            isinstance(record, TensorRecord)
+            and self.state_places
+            and record.nbytes
+            and record.allocation in self.state_places
+        ):
             raise Unliftable("state is written through a view")
 
     def _inline(self, subgraph: Subgraph, args: list[Any], outputs: list[Value]) -> None:
         given = dict(zip(subgraph.inputs.values(), args))
-        for node in subgraph.nodes:
-            inner = mapped(lambda arg: given.get(arg, arg) if isinstance(arg, Value) else arg, node.args)
-            self.block.nodes.append(replace(node, args=tuple(inner)))
+        # Its nodes were held to their shape rules as they were made, which settles them if no size can vary.
+        is_settled = all(
+            type(arg) is Value and arg.static and (arg.declared, arg.scalar_type) == (own.shape, own.scalar_type)
+            for own, arg in given.items()
+        )
+        for node in map(Node.copy, subgraph.nodes):
+            node.substitute(given)
+            node.inferred = is_settled
+            self.block.nodes.append(node)
         for result, output in zip(subgraph.outputs.values(), outputs):
             self._emit("aten::alias_copy.out", given.get(result, result), output=output)
 

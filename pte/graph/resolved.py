@@ -30,7 +30,7 @@ class ResolvedMethod:
     def written(self) -> set[int]:
         """The slots that the file's instructions give or change elements."""
         calls = [call for call in self.instructions if isinstance(call, Call)]
-        mutated = {slot for call in calls for slot in slots_in(self.record, call.mutated)}
+        mutated = {slot for call in calls if call.operator.writes for slot in slots_in(self.record, call.mutated)}
         return mutated | {slot for call in calls if call.operator.name != VIEW for slot in call.outs}
 
     @cached_property

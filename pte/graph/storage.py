@@ -1,11 +1,11 @@
 """Where a method's lasting tensors are: constants, external weights, and state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from pte.core.errors import InvalidExternalData
 from pte.core.record import record, replace
 from pte.format.data_map import NamedDataMap
-from pte.format.records import Allocation, Extent, JumpFalseCall, MethodRecord, MoveCall, TensorRecord
+from pte.format.records import Extent, JumpFalseCall, MethodRecord, MoveCall, TensorRecord
 from pte.graph.calls import Call, Resolved, slots_in
 from pte.graph.constant import Constant
 
@@ -22,8 +22,7 @@ class State:
 
 
 def require_external_data(methods: Iterable[MethodRecord], data: NamedDataMap | None) -> None:
-    tensors = (value for method in methods for value in method.values if isinstance(value, TensorRecord))
-    keys = dict.fromkeys(tensor.name for tensor in tensors if tensor.external)
+    keys = dict.fromkeys(_external_keys(methods))
     missing = [repr(key) for key in keys if data is None or key not in data]
     if missing:
         more = f" and {len(missing) - _KEYS_SHOWN} more" if len(missing) > _KEYS_SHOWN else ""
@@ -36,6 +35,8 @@ def require_external_data(methods: Iterable[MethodRecord], data: NamedDataMap | 
 
 def with_external_data(method: MethodRecord, data: NamedDataMap | None) -> MethodRecord:
     """The method, with the bytes of each external tensor found."""
+    if not _external_keys([method]):
+        return method
     require_external_data([method], data)
     values = [
         replace(value, data=_external_bytes(value, data))
@@ -58,44 +59,49 @@ def find_state(method: MethodRecord, instructions: Sequence[Resolved]) -> list[S
     So is a tensor that is only ever copied into, which another method, or the user, is there to read.
     """
     tensors = {slot: value for slot, value in enumerate(method.values) if isinstance(value, TensorRecord)}
-
-    def place(slot: int) -> Allocation | int:
-        return tensors[slot].allocation or slot
-
-    written = {place(slot) for slot in method.inputs if slot in tensors}
-    lasting: dict[Allocation | int, int] = {}
-    unread: dict[Allocation | int, int] = {}
+    # Hashing a pair is much quicker than hashing a record.
+    places: dict[int, Hashable] = {
+        slot: (tensor.allocation.arena, tensor.allocation.offset) if tensor.allocation else slot
+        for slot, tensor in tensors.items()
+    }
+    written = {places[slot] for slot in method.inputs if slot in tensors}
+    lasting: dict[Hashable, int] = {}
+    unread: dict[Hashable, int] = {}
     changed: set[int] = set()
 
-    def note_read(slot: int) -> None:
-        record = tensors.get(slot)
-        if record is None or not record.nbytes:
-            return
-        unread.pop(place(slot), None)
-        if place(slot) not in written and (record.allocation or not record.data):
-            lasting.setdefault(place(slot), slot)
+    def note_reads(slots: Iterable[int]) -> None:
+        for slot in filter(tensors.__contains__, slots):
+            record, place = tensors[slot], places[slot]
+            if 0 not in record.sizes:
+                unread.pop(place, None)
+                if place not in written and (record.allocation or not record.data):
+                    lasting.setdefault(place, slot)
 
     for instruction in instructions:
         reads, mutated, outs = _accesses(method, instruction)
-        for slot in reads:
-            note_read(slot)
+        note_reads(reads)
         if isinstance(instruction, Call) and instruction.operator.name == "aten::copy_":
-            unread |= {place(slot): slot for slot in mutated if slot in tensors and place(slot) not in written}
+            unread |= {places[slot]: slot for slot in mutated if slot in tensors and places[slot] not in written}
         changed.update(mutated)
-        written.update(place(slot) for slot in (*mutated, *outs) if slot in tensors)
-    for slot in slots_in(method, method.outputs):
-        note_read(slot)
+        written.update(map(places.get, (*mutated, *outs)))
+    note_reads(slots_in(method, method.outputs))
     lasting |= unread
 
     # Views of state share its place. The slot that describes it best comes last.
     for slot in sorted(changed & tensors.keys()):
-        if place(slot) in lasting or tensors[slot].data:
-            lasting[place(slot)] = slot
+        if places[slot] in lasting or tensors[slot].data:
+            lasting[places[slot]] = slot
     inputs = set(method.inputs)
     for slot, tensor in tensors.items():
         if (tensor.name or tensor.data) and (tensor.allocation or not tensor.data) and slot not in inputs:
-            lasting[place(slot)] = slot
+            lasting[places[slot]] = slot
     return [State(slot, tensors[slot]) for slot in sorted(lasting.values())]
+
+
+def _external_keys(methods: Iterable[MethodRecord]) -> list[str]:
+    return [
+        value.name for method in methods for value in method.values if type(value) is TensorRecord and value.external
+    ]
 
 
 def _accesses(method: MethodRecord, instruction: Resolved) -> tuple[list[int], list[int], list[int]]:
@@ -104,8 +110,8 @@ def _accesses(method: MethodRecord, instruction: Resolved) -> tuple[list[int], l
         return [instruction.source], [], [instruction.target]
     if not isinstance(instruction, Call):
         return [instruction.condition] if isinstance(instruction, JumpFalseCall) else [], [], []
-    reads = list(slots_in(method, instruction.inputs[instruction.operator.overwrites :]))
-    mutated = [*slots_in(method, instruction.mutated), *(slot for slot in instruction.outs if slot in reads)]
+    reads = slots_in(method, instruction.inputs[instruction.operator.overwrites :])
+    mutated = [*slots_in(method, instruction.mutated), *filter(reads.__contains__, instruction.outs)]
     alias = [] if instruction.alias is None else [instruction.alias]
     return reads, mutated, [*instruction.outs, *alias]
 

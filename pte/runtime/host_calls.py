@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pte.core.errors import InvalidArgument
-from pte.core.record import replace
 from pte.kernels.operator import Operator
 from pte.kernels.table import operator_named
 from pte.plan.host_calls import DeviceCall, HostCall, KernelCall, StepEnd, StepStart
@@ -74,9 +73,7 @@ class HostCalls:
             self._devices.append(DeviceCaller(call, method.regions[call.region]))
             return self._devices[-1].run
         operator = method.custom[call.operator] if call.is_custom else operator_named(call.operator)
-        return partial(
-            _call, call, operator if call.writes == operator.writes else replace(operator, writes=call.writes)
-        )
+        return partial(_call, call, operator.with_writes(call.writes))
 
 
 def _call(call: KernelCall, operator: Operator, instance: Instance) -> None:

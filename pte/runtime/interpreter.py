@@ -12,13 +12,13 @@ import numpy as np
 from pte.core.call_limits import TOO_MANY_INSTRUCTIONS
 from pte.core.dtypes import Array
 from pte.core.errors import Interrupted, InvalidProgram
-from pte.core.record import replace
 from pte.format.records import BoolList, DoubleList, IntList, JumpFalseCall, MoveCall, TensorList, TensorRecord
 from pte.graph.calls import Call
 from pte.graph.resolved import ResolvedMethod
 from pte.graph.storage import constant_of
 from pte.graph.vocabulary import VIEW
 from pte.kernels.invoke import invoke
+from pte.kernels.operator import Operator
 from pte.kernels.reference.primitives import truth
 from pte.plan.interface import TensorInput
 from pte.plan.plan import Arena
@@ -128,7 +128,7 @@ class Interpreter(Executable):
     def _perform(self, call: Call, args: list[Any], outs: list[Any], see: Callable[..., None] | None = None) -> None:
         slots, operator = self._slots, call.operator
         if see and call.subgraph:
-            operator = replace(operator, function=partial(call.subgraph.evaluate, see=see))
+            operator = Operator(operator.name, partial(call.subgraph.evaluate, see=see))
         if call.operator.name == VIEW:
             self._view(call, args, outs)
             return

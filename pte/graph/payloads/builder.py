@@ -17,7 +17,7 @@ from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, PERMUTE, QUANTIZE, RESHAPE
 from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.emitter import result_shapes
-from pte.kernels.symbolic import Shape, symbol
+from pte.kernels.symbolic import Expr, Shape, symbol, upper
 from pte.kernels.table import operator_named
 
 CAST, CLAMP, PAD = "aten::_to_copy.out", "aten::clamp.out", "aten::constant_pad_nd.out"
@@ -116,7 +116,7 @@ class SubgraphBuilder:
         """A constant stays one, so that a layer's weights are constant before any rewrite."""
         if value.constant is None:
             return self.emit(name, value, arg)
-        shape = Value(value.scalar_type, _shapes(name, (value, arg))[0]).bound
+        (shape,) = _shapes(name, (value, arg))
         return Value.of(Constant.computed(value.scalar_type, shape, function, value.constant, arg))
 
 
@@ -127,10 +127,12 @@ def _shape_of(record: TensorRecord) -> Shape:
 
 
 def _first_type(args: Sequence[Any]) -> ScalarType:
-    return next(arg.scalar_type for arg in leaves(args) if isinstance(arg, Value))
+    first, *_ = args
+    value: Value = first[0] if type(first) is list else first
+    return value.scalar_type
 
 
-def _shapes(name: str, args: Sequence[Any]) -> list[Shape]:
+def _shapes(name: str, args: Sequence[Any]) -> list[Any]:
     try:
         shapes: list[Any] = result_shapes(operator_named(name), Checks(), args, ScalarType.FLOAT32)
     except Mismatch:
@@ -139,5 +141,9 @@ def _shapes(name: str, args: Sequence[Any]) -> list[Shape]:
             f"{operator_named(name).name} cannot take its parameters with tensors of sizes {sizes or 'none'}"
         ) from None
     for shape in shapes:
-        checked_sizes(tuple(size if isinstance(size, int) else max(size.upper, 0) for size in shape))
+        checked_sizes(
+            tuple(max(upper(size), 0) if type(size) is Expr else size for size in shape)
+            if Expr in map(type, shape)
+            else shape
+        )
     return shapes

@@ -27,6 +27,8 @@ class XnnpackValues(SubgraphBuilder):
         super().__init__(args)
         self._records = records
         self._stored: dict[int, Value] = {}
+        # Results with the permutation that their readers see them under. Most readers would only undo it.
+        self._unpermuted: dict[int, tuple[Value, Sequence[int]]] = {}
         self._precision = _FLOAT32
 
     def begin(self, node: PayloadNode) -> None:
@@ -45,22 +47,34 @@ class XnnpackValues(SubgraphBuilder):
             raise InvalidProgram(f"value {id} does not exist")
         return self._records[id]
 
-    def stored(self, id: int) -> Value:
+    def stored(self, id: int, axes: Sequence[int] | None = None) -> Value:
+        """Permuted by `axes`."""
+        if id in self._unpermuted:
+            value, pending = self._unpermuted[id]
+            if axes is not None and tuple(axes) == inverse(pending):
+                return value
+            self.store(id, self.permute(value, pending))
         if id not in self._stored:
             self._stored[id] = self._given(id, self.record(id))
-        return self._stored[id]
+        return self._stored[id] if axes is None else self.permute(self._stored[id], axes)
+
+    def rank_of(self, id: int) -> int:
+        return (self._stored.get(id) or self.stored(id)).rank
 
     def store(self, id: int, value: Value) -> None:
         self._stored[id] = value
+        self._unpermuted.pop(id, None)
 
     def real(self, id: int, axes: Sequence[int] | None = None, stored: Value | None = None) -> Value:
-        """A value dequantized, after its integers are permuted by `axes`. `stored` stands in for those integers."""
+        """A value dequantized, after its integers are permuted by `axes`, or else replaced by `stored`."""
         record = self.record(id)
-        value, quantization = stored or self.stored(id), record.quantization
+        quantization = record.quantization
         if isinstance(quantization, FourBits):
+            value = stored or self.stored(id)
             value = self.emit("pte::dequantize_int4", value, _scales(record, quantization), record.dims[1], to=_FLOAT32)
-        if axes is not None:
-            value = self.permute(value, axes)
+            value = value if axes is None else self.permute(value, axes)
+        else:
+            value = stored or self.stored(id, axes)
         if isinstance(quantization, PerTensor):
             parameters = (quantization.scale, quantization.zero_point, *_integers(value.scalar_type, record))
             value = self.emit(DEQUANTIZE, value, *parameters, None, to=_FLOAT32)
@@ -82,7 +96,9 @@ class XnnpackValues(SubgraphBuilder):
     def write(self, node: PayloadNode, value: Value, axes: Sequence[int] | None = None) -> None:
         """Give a node its result: clamped, in the output's type, and then permuted by `axes`."""
         value = self._encoded(self.record(node.fields.output), self.clamp(value, node.bounds))
-        self.store(node.fields.output, value if axes is None else self.permute(value, axes))
+        self.store(node.fields.output, value)
+        if axes is not None:
+            self._unpermuted[node.fields.output] = value, axes
 
     def _encoded(self, record: XnnpackValue, value: Value) -> Value:
         quantization = record.quantization

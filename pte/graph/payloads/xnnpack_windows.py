@@ -22,7 +22,7 @@ Padding = list[tuple[int, int]]
 
 def convolution(values: XnnpackValues, node: PayloadNode) -> None:
     fields = node.fields
-    stored = values.permute(values.stored(fields.input), TO_CHANNELS_FIRST)
+    stored = values.stored(fields.input, TO_CHANNELS_FIRST)
     windows = _windows(fields)
     even, rest = _split(stored, windows, _padding(fields, stored, windows))
     # The integers are padded, so that a quantized layer keeps its form.
@@ -86,7 +86,7 @@ def average_pool(values: XnnpackValues, node: PayloadNode) -> None:
 def global_average_pool(values: XnnpackValues, node: PayloadNode) -> None:
     fields = node.fields
     keep = bool(fields.flags & _KEEP_DIMS)
-    if values.stored(fields.input).rank != 4:
+    if values.rank_of(fields.input) != 4:
         values.write(node, values.emit("aten::mean.out", values.real(fields.input), [-2, -3], keep, None))
         return
     # Early exporters set no flag, and relied on the declared sizes.

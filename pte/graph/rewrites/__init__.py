@@ -1,15 +1,41 @@
 """Rewrites: each is a pattern, which a function's signature and first lines state, and what replaces it."""
 
+import importlib
+
+from pte.graph.handlers import Handlers
 from pte.graph.ir import Graph
-from pte.graph.rewrites import activations, affine, attention, norms, rotary, views
+from pte.graph.rewrites import views
 from pte.graph.rewrites.editor import apply_rules
-from pte.graph.rewrites.layout import cancel_layout_changes
-from pte.graph.rewrites.quantization import recognise_quantization
-from pte.graph.rewrites.state import update_state_in_place
+from pte.graph.vocabulary import PERMUTE, TO_CHANNELS_LAST
+from pte.kernels.table import full_name
+
+# The modules whose rules share the main pass. One is imported, and tried, only if the graph has one of these operators.
+_NEEDS = {
+    "activations": "sigmoid erf tanh clamp hardtanh",
+    "affine": "mm addmm linear convolution _native_batch_norm_legit_no_training "
+    "pte::quantized_linear pte::dynamic_linear",
+    "attention": "_softmax",
+    "norms": "rsqrt aten::rms_norm",
+    "rotary": "neg",
+}
 
 
 def rewrite(graph: Graph) -> None:
-    cancel_layout_changes(graph)
-    recognise_quantization(graph)
-    apply_rules(graph, [views.rules, activations.rules, affine.rules, attention.rules, norms.rules, rotary.rules])
-    update_state_in_place(graph)
+    # A pass of its own, since a value that has just been moved still seems to have its old reader too.
+    if any(node.name == PERMUTE and node.arg("dims") == list(TO_CHANNELS_LAST) for node in graph.nodes()):
+        apply_rules(graph, [views.rules, _rules_in("layout")], fold=False)
+    # Before folding can turn quantized weights into floats.
+    if any(node.operator.dequantizes for node in graph.nodes()):
+        apply_rules(graph, [views.rules, _rules_in("quantization")], fold=False)
+    present = {node.name for node in graph.nodes()}
+    wanted = [module for module, names in _NEEDS.items() if not present.isdisjoint(map(full_name, names.split()))]
+    apply_rules(graph, [views.rules, *map(_rules_in, wanted)])
+    if graph.state:
+        from pte.graph.rewrites.state import update_state_in_place
+
+        update_state_in_place(graph)
+
+
+def _rules_in(module: str) -> Handlers:
+    rules: Handlers = importlib.import_module(f"{__name__}.{module}").rules
+    return rules

@@ -75,40 +75,26 @@ def batch_norm(
     shape = (*mean.bound, *[1] * (input.rank - 2))
     scale = _computed(shape, _norm_scale, weight and weight.constant, variance.constant, eps)
     shift = _computed(shape, _norm_shift, bias and bias.constant, mean.constant, scale.constant)
+    # The two rules below would end in the same layer, but only after making three more nodes.
+    layer = _layer_before(editor, input, scale)
+    if layer and (scaled := _scaled_parameters(layer, scale)) and _is_small(shift):
+        return editor.emit(layer.name, *layer.args_with(weight=scaled[0], bias=_shifted_bias(layer, scaled[1], shift)))
     return editor.emit("aten::add.out", editor.emit("aten::mul.out", input, scale), shift, 1)
 
 
 @rules.on("mul")
 def scaled_layer(editor: Editor, input: Value, factor: Value) -> Value | None:
     layer = _layer_before(editor, input, factor)
-    if layer is None:
-        return None
-    weight, bias = layer.arg("weight"), layer.arg("bias")
-    is_transposed = layer.name == CONVOLUTION and layer.arg("transposed")
-    if is_transposed and layer.arg("groups") != 1:
-        return None
-    unscaled, earlier = without_factors(weight.constant)
-    channels = input.bound[_channel_axis(layer)]
-    factors = Constant.computed(ScalarType.FLOAT32, (channels,), _joined_factors, earlier, factor.constant, channels)
-    for constant in (factor.constant, earlier and factors):
-        if constant and ((values := per_channel_values(constant)) is None or not is_moderate(values)):
-            return None
-    weight = _computed(weight.bound, _scaled, unscaled, factors, int(is_transposed))
-    bias = bias and _computed(bias.bound, _scaled, bias.constant, factor.constant, 0)
-    return editor.emit(layer.name, *layer.args_with(weight=weight, bias=bias))
+    scaled = layer and _scaled_parameters(layer, factor)
+    return editor.emit(layer.name, *layer.args_with(weight=scaled[0], bias=scaled[1])) if layer and scaled else None
 
 
 @rules.on("add")
 def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> Value | None:
     layer = _layer_before(editor, input, shift)
-    if layer is None or alpha != 1:
+    if layer is None or alpha != 1 or not _is_small(shift):
         return None
-    values = per_channel_values(shift.constant)
-    if values is None or not (np.abs(values) <= _LARGEST_SHIFT).all():
-        return None
-    bias, channels = layer.arg("bias"), input.bound[_channel_axis(layer)]
-    bias = _computed((channels,), _shifted, bias and bias.constant, shift.constant, channels)
-    return editor.emit(layer.name, *layer.args_with(bias=bias))
+    return editor.emit(layer.name, *layer.args_with(bias=_shifted_bias(layer, layer.arg("bias"), shift)))
 
 
 def without_factors(weight: Constant) -> tuple[Constant, Constant | None]:
@@ -121,7 +107,7 @@ def without_factors(weight: Constant) -> tuple[Constant, Constant | None]:
 
 def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
     """The layer with constant weights that gives `input`, if `operand` has one number per channel, or one in all."""
-    layer = editor.producer(input, LINEAR, CONVOLUTION, sole=True)
+    layer = editor.producer(input, LINEAR, CONVOLUTION, sole=True) if operand.constant else None
     if layer is None or input.shape != editor.output.shape or not are_float32(input, operand, editor.output):
         return None
     given = [value for value in (operand, layer.arg("weight"), layer.arg("bias")) if value]
@@ -130,6 +116,32 @@ def _layer_before(editor: Editor, input: Value, operand: Value) -> Node | None:
         return None
     varying = [axis for axis, size in enumerate(operand.shape, input.rank - operand.rank) if size != 1]
     return layer if varying in ([], [_channel_axis(layer)]) else None
+
+
+def _scaled_parameters(layer: Node, factor: Value) -> tuple[Value, Value | None] | None:
+    """The layer's weight and bias times the factor, if it may be moved there."""
+    weight, bias = layer.arg("weight"), layer.arg("bias")
+    is_transposed = layer.name == CONVOLUTION and layer.arg("transposed")
+    if is_transposed and layer.arg("groups") != 1:
+        return None
+    unscaled, earlier = without_factors(weight.constant)
+    channels = layer.output.bound[_channel_axis(layer)]
+    factors = Constant.computed(ScalarType.FLOAT32, (channels,), _joined_factors, earlier, factor.constant, channels)
+    for constant in (factor.constant, earlier and factors):
+        if constant and ((values := per_channel_values(constant)) is None or not is_moderate(values)):
+            return None
+    weight = _computed(weight.bound, _scaled, unscaled, factors, int(is_transposed))
+    return weight, bias and _computed(bias.bound, _scaled, bias.constant, factor.constant, 0)
+
+
+def _is_small(shift: Value) -> bool:
+    values = per_channel_values(shift.constant)
+    return values is not None and bool((np.abs(values) <= _LARGEST_SHIFT).all())
+
+
+def _shifted_bias(layer: Node, bias: Value | None, shift: Value) -> Value:
+    channels = layer.output.bound[_channel_axis(layer)]
+    return _computed((channels,), _shifted, bias and bias.constant, shift.constant, channels)
 
 
 def _channel_axis(layer: Node) -> int:

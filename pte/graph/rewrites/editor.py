@@ -1,7 +1,6 @@
 """One pass over the graph that applies rules, folds constants, merges repeats and drops what nobody reads."""
 
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
@@ -9,6 +8,7 @@ from pte.graph.constant import key_of
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Graph, Node, Value, count_reads, mapped
 from pte.graph.rewrites.folding import SMALL_BYTES, folded
+from pte.kernels.signatures import Handler
 from pte.kernels.symbolic import Dim
 from pte.kernels.table import operator_named
 
@@ -34,12 +34,14 @@ class Editor:
         self._tables, self._fold, self._names = tables, fold, graph.names
         self._pinned, self._forbidden = graph.pinned, graph.forbidden
         self._uses = count_reads(graph.nodes(), graph.roots())
-        strided = (node.reads() for node in graph.nodes() if node.operator.reads_layout)
+        strided = [node.reads() for node in graph.nodes() if node.operator.reads_layout]
         self._layout_matters = {*graph.roots(), *(value for values in strided for value in values)}
         self._replaced: dict[Value, Value] = {}
         self._nodes: dict[Node, None] = {}
         self._producers: dict[Any, Node] = {}
+        self._first_readers: dict[Hashable, Node] = {}
         self._seen: dict[Hashable, Node] = {}
+        self._rules: dict[str, list[Handler]] = {}
         self._in_hand: list[Node] = []
         self._superseded: list[Node] = []
 
@@ -49,17 +51,18 @@ class Editor:
 
     @property
     def output(self) -> Value:
-        return self.node.output
+        output: Value = self._in_hand[-1].outputs[0]
+        return output
 
     def producer(self, value: Any, *names: str, sole: bool = False) -> Node | None:
         """The node that gives `value`, if it has one of the names and may be moved here.
 
         With `sole`, only if nothing else reads the value, so that replacing the reader removes the node.
         """
-        node = self._producers.get(value) if isinstance(value, Value) else None
+        node = self._producers.get(value) if type(value) is Value else None
         if node is None or node.name not in names or not node.inferred or (sole and self._readers(value) > 1):
             return None
-        return node if value is node.output and not any(arg.variable for arg in node.reads()) else None
+        return node if value is node.outputs[0] and not node.reads_variable else None
 
     def number(self, arg: Any) -> float | None:
         """The one number that a literal or a small constant holds."""
@@ -68,7 +71,7 @@ class Editor:
         if isinstance(arg, Value) and arg.constant is not None and 0 < arg.constant.nbytes <= SMALL_BYTES:
             elements = arg.constant.array()
             arg = elements.flat[0].item() if (elements == elements.flat[0]).all() else None
-        return arg if isinstance(arg, int | float) else None
+        return arg if isinstance(arg, (int, float)) else None
 
     def emit(
         self, name: str, *args: Any, shape: Sequence[Dim] | None = None, scalar_type: ScalarType | None = None
@@ -82,7 +85,9 @@ class Editor:
         )
         unread = (None,) * (len(operator.results) - 1)
         node = Node(operator, args, (output, *unread), (), bool(unread), inferred=True)
-        self._uses.update(node.reads())
+        for value in node.reads():
+            self._uses[value] += 1
+        self._uses[output] = 0
         self._add(node)
         return self._replaced.get(output, output)
 
@@ -98,20 +103,22 @@ class Editor:
         return self._replaced.get(arg, arg) if isinstance(arg, Value) else arg
 
     def rewritten(self, nodes: list[Node]) -> list[Node]:
-        self._nodes, self._producers, self._seen = {}, {}, {}
+        self._nodes, self._producers, self._first_readers, self._seen = {}, {}, {}, {}
         for node in nodes:
-            node.args = tuple(mapped(self.current, node.args))
+            node.substitute(self._replaced)
             node.forget_outputs(self._uses.get)
             self._add(node)
         return list(self._nodes)
 
     def _readers(self, value: Value) -> int:
         """Not counting the nodes that are being replaced by the one in hand."""
-        leaving = (arg for node in (*self._in_hand[:-1], *self._superseded) for arg in node.reads())
-        return self._uses[value] - sum(arg is value for arg in leaving)
+        count = self._uses[value]
+        if count > 1:
+            count -= sum([node.reads().count(value) for node in (*self._in_hand[:-1], *self._superseded)])
+        return count
 
     def _add(self, node: Node) -> None:
-        replaceable = node.outputs and isinstance(node.outputs[0], Value) and not any(node.outputs[1:])
+        replaceable = node.outputs and type(node.outputs[0]) is Value and not any(node.outputs[1:])
         if replaceable and not (node.has_effect or node.operator.random):
             replacement = self._replacement(node)
             if replacement is not None and not replacement.variable:
@@ -121,30 +128,43 @@ class Editor:
 
     def _keep(self, node: Node) -> None:
         self._nodes[node] = None
-        self._producers.update((out, node) for out in node.outputs if isinstance(out, Value) and not out.variable)
+        for output in node.outputs:
+            if type(output) is Value and not output.variable:
+                self._producers[output] = node
 
     def _replacement(self, node: Node) -> Value | None:
         if self._fold and (constant := folded(node)):
             return Value.of(constant)
-        self._in_hand.append(node)
-        replacement = self._by_rule(node) if node.inferred else None
-        self._in_hand.pop()
-        if replacement is not None or any(arg.variable for arg in node.reads()):
+        if node.inferred and (replacement := self._by_rule(node)):
             return replacement
-        key = (node.name, node.output.scalar_type, node.output.shape, key_of(mapped(_identity, node.args)))
+        return None if node.reads_variable else self._by_repetition(node)
+
+    def _by_rule(self, node: Node) -> Value | None:
+        if node.name not in self._rules:
+            self._rules[node.name] = [rule for table in self._tables if (rule := table.find(node.operator))]
+        for rule in self._rules[node.name]:
+            if not rule.accepts(node.args):
+                continue
+            self._in_hand.append(node)
+            try:
+                replacement: Value | None = rule.call(self, node.args)
+            except _Forbidden:
+                replacement = None
+            self._in_hand.pop()
+            if replacement:
+                return replacement
+        return None
+
+    def _by_repetition(self, node: Node) -> Value | None:
+        """The output of an earlier node that does the same. Few share their operands, so only those are compared."""
+        first = self._first_readers.setdefault((node.name, *map(_identity, node.reads())), node)
+        if first is node:
+            return None
+        self._seen.setdefault(_call_of(first), first)
+        key = _call_of(node)
         if self._seen.get(key) in self._nodes:
             return self._seen[key].output
         self._seen[key] = node
-        return None
-
-    def _by_rule(self, node: Node) -> Value | None:
-        for table in self._tables:
-            rule = table.find(node.operator)
-            if rule and rule.accepts(node.args):
-                with suppress(_Forbidden):
-                    replacement: Value | None = rule.call(self, node.args)
-                    if replacement:
-                        return replacement
         return None
 
     def _replace(self, node: Node, replacement: Value) -> None:
@@ -175,11 +195,15 @@ class Editor:
             origins[:0] = node.origins
             for value in node.reads():
                 self._uses[value] -= 1
-                source = self._producers.get(value) if isinstance(value, Value) else None
-                if source in self._nodes and not (source.has_effect or any(self._uses[out] for out in source.outputs)):
+                source = self._producers.get(value) if type(value) is Value else None
+                if source in self._nodes and not (any(map(self._uses.get, source.outputs)) or source.has_effect):
                     del self._nodes[source], self._producers[value]
                     pending.append(source)
         return origins
+
+
+def _call_of(node: Node) -> Hashable:
+    return node.name, node.output.scalar_type, node.output.shape, key_of(mapped(_identity, node.args))
 
 
 def _identity(arg: Any) -> Any:
@@ -192,7 +216,7 @@ def _remove_unread(graph: Graph) -> None:
     for block in reversed(graph.blocks):
         kept = []
         for node in reversed(block.nodes):
-            if node.has_effect or not read.isdisjoint(filter(None, node.outputs)):
+            if not read.isdisjoint(filter(None, node.outputs)) or node.has_effect:
                 node.forget_outputs(read.__contains__)
                 read.update(node.reads())
                 kept.append(node)

@@ -1,7 +1,6 @@
 """Which constant factors a rewrite may move across a sum, changing no more than the rounding."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pte.core.dtypes import Array
 from pte.graph.constant import Constant
@@ -12,8 +11,10 @@ from pte.graph.rewrites.folding import SMALL_BYTES
 LARGEST_FACTOR = 2.0**32
 
 
-def is_moderate(factors: ArrayLike, largest: float = LARGEST_FACTOR) -> bool:
+def is_moderate(factors: Array | float, largest: float = LARGEST_FACTOR) -> bool:
     """Whether each is zero, or neither large nor small enough to overflow or underflow what it multiplies."""
+    if isinstance(factors, (int, float)):
+        return factors == 0 or 1 / largest <= abs(factors) <= largest
     with np.errstate(invalid="ignore"):  # A file may hold a signalling NaN.
         sizes = np.abs(np.asarray(factors, np.float64))
     return bool(((sizes <= largest) & ((sizes >= 1 / largest) | (sizes == 0))).all())
@@ -21,6 +22,7 @@ def is_moderate(factors: ArrayLike, largest: float = LARGEST_FACTOR) -> bool:
 
 def per_channel_values(constant: Constant | None) -> Array | None:
     """The elements of a constant with one for each channel, or None if that would read a whole weight."""
-    if constant is None or any(extent.size > max(SMALL_BYTES, 2 * constant.nbytes) for extent in constant.extents()):
+    if constant is None:
         return None
-    return constant.array()
+    largest = max([extent.size for extent in constant.extents()], default=0)
+    return constant.array() if largest <= max(SMALL_BYTES, 2 * constant.nbytes) else None

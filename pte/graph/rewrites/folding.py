@@ -28,10 +28,11 @@ _SMALL_EXTENT = 1 << 14
 
 
 def folded(node: Node) -> Constant | None:
-    if not (all(isinstance(arg, Value) and arg.constant for arg in node.reads()) and node.operator.foldable):
-        return None
+    for value in node.reads():
+        if not (isinstance(value, Value) and value.constant):
+            return None
     output, args = node.output, leaves(node.args)
-    if output.is_dynamic or Expr in map(type, args):
+    if not node.operator.foldable or output.is_dynamic or Expr in map(type, args):
         return None
     constants = [arg.constant for arg in args if isinstance(arg, Value) and arg.constant]
     if not may_combine(constants):
@@ -49,8 +50,8 @@ def folded(node: Node) -> Constant | None:
 
 def may_combine(constants: Sequence[Constant]) -> bool:
     """Whether a recipe over these is small and shallow enough."""
-    is_shallow = all(constant.depth < MAX_RECIPE_DEPTH - _SPARE_DEPTH for constant in constants)
-    return is_shallow and sum(constant.recipe_size for constant in constants) < _MAX_RECIPE_SIZE
+    is_shallow = max([constant.depth for constant in constants], default=0) < MAX_RECIPE_DEPTH - _SPARE_DEPTH
+    return is_shallow and sum([constant.recipe_size for constant in constants]) < _MAX_RECIPE_SIZE
 
 
 def _first_result(

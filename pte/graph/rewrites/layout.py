@@ -5,20 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Graph, Node, Value
-from pte.graph.rewrites import views
-from pte.graph.rewrites.editor import Editor, apply_rules
+from pte.graph.ir import Value
+from pte.graph.rewrites.editor import Editor
 from pte.graph.vocabulary import DEQUANTIZE, PERMUTE, TO_CHANNELS_FIRST, TO_CHANNELS_LAST
 from pte.kernels.reference.rearranging import paddings
 from pte.kernels.symbolic import Dim
 
 rules = Handlers()
-
-
-def cancel_layout_changes(graph: Graph) -> None:
-    """A pass of its own, since a value that has just been moved still seems to have its old reader too."""
-    if any(map(_is_to_channels_last, graph.nodes())):
-        apply_rules(graph, [views.rules, rules], fold=False)
 
 
 @rules.on(trait="elementwise")
@@ -66,14 +59,10 @@ def pad(editor: Editor, input: Value, amounts: list[Dim], fill: Any) -> Value | 
     return source and _moved(editor, source, [n for axis in reversed(TO_CHANNELS_FIRST) for n in pairs[axis]], fill)
 
 
-def _is_to_channels_last(node: Node) -> bool:
-    return node.name == PERMUTE and node.arg("dims") == list(TO_CHANNELS_LAST)
-
-
 def _source(editor: Editor, value: Value) -> Value | None:
     """The tensor that `value` is the channels-last form of."""
     node = editor.producer(value, PERMUTE)
-    is_change = node and _is_to_channels_last(node) and node.input.scalar_type is value.scalar_type
+    is_change = node and node.arg("dims") == list(TO_CHANNELS_LAST) and node.input.scalar_type is value.scalar_type
     return node.input if node and is_change else None
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Graph, Node, Value, are_float32
-from pte.graph.rewrites import views
-from pte.graph.rewrites.editor import Editor, apply_rules
+from pte.graph.ir import Node, Value, are_float32
+from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.factors import LARGEST_FACTOR, is_moderate, per_channel_values
 from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, PERMUTE, QUANTIZE, RESHAPE
 from pte.kernels.shapes import BYTE_RANGES
@@ -32,11 +31,6 @@ _FITTED_RANGES = {
         "quantized_decomposed::quantize_per_token.out",
     ),
 }
-
-
-def recognise_quantization(graph: Graph) -> None:
-    if any(node.operator.dequantizes for node in graph.nodes()):
-        apply_rules(graph, [views.rules, rules], fold=False)
 
 
 @rules.on(QUANTIZE)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from pte.graph.ir import Block, Graph, Node, Value, mapped
+from pte.graph.ir import Graph, Node, Value, substituted
 from pte.kernels.table import operator_named
 
 
@@ -17,17 +17,18 @@ def update_state_in_place(graph: Graph) -> None:
         for value in (*node.reads(), *node.outputs):
             touching[value].append(node)
     renamed: dict[Value, Value] = {}
-    copies = set()
+    changed: dict[Node, Node | None] = {}
     for state in graph.state:
         # The old elements must have no reader after the update.
         update, copy = (None, None, *touching[state])[-2:]
         if update and copy and _is_update(update, copy, state) and state not in graph.roots():
             renamed[update.output] = state
-            update.operator, update.outputs = operator_named("aten::index_put_"), ()
-            update.origins += copy.origins
-            copies.add(copy)
-    _rename(graph, block, renamed)
-    block.nodes = [node for node in block.nodes if node not in copies]
+            in_place, origins = operator_named("aten::index_put_"), update.origins + copy.origins
+            changed |= {update: Node(in_place, update.args, (), origins, inferred=update.inferred), copy: None}
+    block.nodes = list(filter(None, map(changed.get, block.nodes, block.nodes)))
+    graph.outputs = substituted(renamed, graph.outputs)
+    for node in block.nodes:
+        node.substitute(renamed)
 
 
 def _is_update(update: Node, copy: Node, state: Value) -> bool:
@@ -35,13 +36,3 @@ def _is_update(update: Node, copy: Node, state: Value) -> bool:
         return False
     is_like_state = (update.output.shape, update.output.scalar_type) == (state.shape, state.scalar_type)
     return is_like_state and copy.input is state and copy.arg("src") is update.output
-
-
-def _rename(graph: Graph, block: Block, renamed: dict[Value, Value]) -> None:
-    def current(arg: Any) -> Any:
-        return renamed.get(arg, arg) if isinstance(arg, Value) else arg
-
-    if renamed:
-        graph.outputs = mapped(current, graph.outputs)
-        for node in block.nodes:
-            node.args = tuple(mapped(current, node.args))

@@ -36,11 +36,14 @@ def reshape(editor: Editor, input: Value) -> Value | None:
 
 @rules.on(PERMUTE)
 def permute(editor: Editor, input: Value, dims: list[int]) -> Value | None:
-    axes = [dim % input.rank for dim in dims]
+    rank = input.rank
+    axes = [dim % rank for dim in dims]
     if axes == sorted(axes):
         return needless_copy(editor, input)
     if earlier := editor.producer(input, PERMUTE):
-        return editor.emit(PERMUTE, earlier.input, [earlier.arg("dims")[axis] for axis in axes])
+        axes = [earlier.arg("dims")[axis] % rank for axis in axes]
+        cancels = axes == sorted(axes) and needless_copy(editor, earlier.input)
+        return cancels or editor.emit(PERMUTE, earlier.input, axes)
     return None
 
 

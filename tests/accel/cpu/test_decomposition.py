@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import pte
-from pte.core.record import replace
 from pte.graph import calls
+from pte.kernels.operator import Family
 from pte.kernels.table import find_operator
 from tests.accel.tracing import ISAS, Net, load_native, needs_engine, programs
 
@@ -17,7 +17,9 @@ def decompose_digamma(monkeypatch):
     """Gives digamma a decomposition."""
 
     def give(decomposition):
-        operator = replace(find_operator("aten::digamma.out"), decomposition=decomposition)
+        family = Family("Tests", elementwise=True, decomposition=decomposition)
+        family.define("aten::digamma.out")(find_operator("aten::digamma.out").function)
+        (operator,) = family.operators.values()
         monkeypatch.setattr(
             calls, "find_operator", lambda name: operator if name == operator.name else find_operator(name)
         )
