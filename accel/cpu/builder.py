@@ -20,13 +20,18 @@ from pte.kernels.symbolic import Dim, upper
 from pte.plan.plan import Failure
 
 Result = TypeVar("Result")
+Source = TypeVar("Source")
 
 
 @record(frozen=True)
 class Deferred:
-    """A lowering's result that costs steps only once its view is asked for. A reader may use `source` instead."""
+    """A lowering's result that costs steps only once its view is asked for.
 
-    source: Any
+    A reader may take over its `source` instead: an elementwise step nests a `Formula`, a step that can read bytes takes
+    the `Stored` ones behind a dequantization, and a depthwise convolution does the `Expansion` before it.
+    """
+
+    source: object
     make: Callable[[], View]
 
 
@@ -107,9 +112,10 @@ class Builder:
             self._of_variables.add(view.buffer)
         return view
 
-    def source_of(self, value: Any) -> Any:
-        """What a deferred value would be made from, or None."""
-        return self._deferred[value].source if value in self._deferred else None
+    def source_of(self, value: object, kind: type[Source]) -> Source | None:
+        """What a deferred value would be made from, if that is of this kind."""
+        deferred = self._deferred.get(value) if isinstance(value, Value) else None
+        return deferred.source if deferred and isinstance(deferred.source, kind) else None
 
     def shared(self, make: Callable[..., Result], operand: Value | View, *options: Hashable) -> Result:
         """`make(builder, operand, *options)`, done once for all who ask, unless the operand can change."""

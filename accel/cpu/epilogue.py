@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pte.accel.cpu.activation import activation_of
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.coding import FLOATS, Coding
+from pte.accel.cpu.quantization import UNQUANTIZED, Quantization
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
@@ -49,19 +49,21 @@ def absorb_clamp(builder: Builder) -> tuple[float, float]:
     return -math.inf, math.inf
 
 
-def absorb_quantize(builder: Builder) -> Coding:
+def absorb_quantize(builder: Builder) -> Quantization:
     """How the step is to store its output."""
     node = builder.sole_reader()
     parameters = ("scale", "zero_point", "quant_min", "quant_max")
-    coding = node and node.name == QUANTIZE and Coding.of_bytes(node.output.scalar_type, *map(node.arg, parameters))
+    quantization = (
+        node and node.name == QUANTIZE and Quantization.of_bytes(node.output.scalar_type, *map(node.arg, parameters))
+    )
     # A shape of another form has a check of its own, which comes after this step.
-    if not (node and coding) or node.output.shape != builder.output.shape:
-        return FLOATS
+    if not (node and quantization) or node.output.shape != builder.output.shape:
+        return UNQUANTIZED
     # An integer layer divides its own scales by this one.
-    if not is_moderate(coding.scale):
-        return FLOATS
+    if not is_moderate(quantization.scale):
+        return UNQUANTIZED
     builder.absorb(node)
-    return coding
+    return quantization
 
 
 def _next_node(builder: Builder) -> Node | None:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from pte.accel.cpu.coding import Coding
 from pte.accel.cpu.packing import FLOAT32, padded_rows, zeros
 from pte.accel.cpu.product import PackedWeights
+from pte.accel.cpu.quantization import Quantization
 from pte.accel.cpu.target import Target
 from pte.core.dtypes import Array, encode
 from pte.core.layout import round_up
@@ -23,11 +23,11 @@ def static_int8(
     weight: Constant,
     scales: Constant,
     bias: Constant | None,
-    codings: tuple[Coding, Coding],
+    quantizations: tuple[Quantization, Quantization],
     *shape: int,
 ) -> PackedWeights:
     """`shape` is the groups and the pixels in a tap. Both tensors' scales and zero points go into scales and bias."""
-    source, out = codings
+    source, out = quantizations
     groups, outputs = shape[0], weight.shape[0]
     panels = _int8_panels(target, weight, *shape)
     zero = source.zero - (128 if source.scalar_type is ScalarType.UINT8 else 0) + target.operand_offset

@@ -22,7 +22,7 @@ def step_end(
     outputs = tuple(assembler.operands(value.shape) for value, _ in results)
     counts = (n.operator.multiply_adds(n.args, n.outputs, lambda value: value.shape) for n in nodes if n.inferred)
     multiply_adds = assembler.operand(sum(counts))
-    named = [
+    traced = [
         (value, view, assembler.operand(view.offset), assembler.operands(view.shape), assembler.operands(view.strides))
         for value, view in results
         if value in names
@@ -31,7 +31,7 @@ def step_end(
     def link(places: Places) -> StepEnd:
         tensors = (
             TracedTensor(names[value], value.scalar_type, *places.location(view.buffer), start, sizes, strides)
-            for value, view, start, sizes, strides in named
+            for value, view, start, sizes, strides in traced
         )
         return StepEnd(row, inputs, outputs, multiply_adds, tuple(tensors))
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from pte.graph.buffers import Assignment
     from pte.graph.decomposition import Decomposer
 
-# A node's parts are rewritten with this many nodes on each side, which is more than any pattern spans. Rewriting all
-# of a method again would make its compilation a fifth longer.
+# A node's parts are rewritten with this many nodes on each side, enough for the exporter's patterns. Rewriting all
+# of a method again would take as long as the first time.
 _NEIGHBOURS = 24
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Block, Graph, Node, Value, check_nodes
@@ -17,7 +19,10 @@ _MAX_DEPTH = 16
 
 
 class Decomposer:
-    """For one backend. `refusals` says why it cannot run some of consecutive nodes. `names` is the graph's."""
+    """For one backend. Given consecutive nodes, `refusals` says why it cannot run each that it cannot.
+
+    `names` is the graph's.
+    """
 
     def __init__(self, refusals: Callable[[list[Node]], Mapping[Node, str]], names: dict[Any, str]) -> None:
         self._refusals, self._names = refusals, names
@@ -68,22 +73,24 @@ class _Parts(Emitter):
         super().__init__(whole.output.scalar_type if whole.outputs else ScalarType.FLOAT32)
         self._whole = whole
         self._checked: set[Any] = set()
+        self._givers: dict[Shaped, Node] = {}
         self.nodes: list[Node] = []
         renamed: dict[Any, Value] = {}
         for output, result in zip(whole.outputs, self.results_of(whole.operator, whole.args), strict=True):
             if output is not None and result is not None:
                 result = self.cast(self.reshape(result, output.shape), output.scalar_type)
-                is_fresh = result not in renamed and any(result in node.outputs for node in self.nodes)
+                is_fresh = result not in renamed and result in self._givers
                 renamed[result if is_fresh else self("alias_copy", result)] = output
         for node in self.nodes:
             node.substitute(renamed)
             node.outputs = tuple(renamed.get(output, output) for output in node.outputs)
-        givers = [node for node in self.nodes if any(output in whole.outputs for output in node.outputs)]
-        (givers or self.nodes)[-1].origins = whole.origins
+        givers = set(map(self._givers.get, renamed))
+        ([node for node in self.nodes if node in givers] or self.nodes)[-1].origins = whole.origins
         self._add_checks()
 
     def constant(self, elements: Any, scalar_type: ScalarType) -> Shaped:
-        return Value.of(Constant.of(elements, scalar_type))
+        with np.errstate(all="ignore"):
+            return Value.of(Constant.of(elements, scalar_type))
 
     def _part(self, operator: Operator, args: tuple[Any, ...], results: list[Shaped]) -> list[Shaped]:
         # Every other value has one definition.
@@ -91,6 +98,7 @@ class _Parts(Emitter):
         self._add_checks()
         outputs = tuple(Value(result.scalar_type, result.shape) for result in results)
         self.nodes.append(Node(operator, args, outputs, (), len(outputs) > 1 or operator.gives_list, inferred=True))
+        self._givers |= dict.fromkeys(outputs, self.nodes[-1])
         return list(outputs)
 
     def _add_checks(self) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from pte.accel.cpu.activation import ACTIVATIONS, activation_of
 from pte.accel.cpu.builder import Builder, Deferred
-from pte.accel.cpu.coding import Coded, coded, recode
 from pte.accel.cpu.epilogue import absorb_clamp, absorb_quantize
 from pte.accel.cpu.formula import Formula, evaluate, typed
+from pte.accel.cpu.quantization import Stored, requantize, stored
 from pte.accel.cpu.view import View
 from pte.core.dtypes import numpy_dtype
 from pte.core.scalar_type import ScalarType
@@ -40,8 +40,9 @@ def activation(builder: Builder, input: Value) -> Result:
     found = activation_of(builder.node)
     if found is None:
         raise Refusal("its parameters are not plain numbers")
-    if found[0] == "clamp" and isinstance(builder.source_of(input), Coded) and builder.output.scalar_type is FLOAT32:
-        return recode(builder, coded(builder, input), None, absorb_quantize(builder), *found[1:])
+    source = builder.source_of(input, Stored)
+    if found[0] == "clamp" and source and builder.output.scalar_type is FLOAT32:
+        return requantize(builder, source, None, absorb_quantize(builder), *found[1:])
     return _of_floats(builder, found[0], [input], *found[1:])
 
 
@@ -71,8 +72,8 @@ def add(builder: Builder, input: Value, other: Operand, alpha: float) -> Result:
     if builder.output.scalar_type is not FLOAT32 and not (isinstance(alpha, int) and abs(alpha) < 2**31):
         raise Refusal("alpha is not a small integer")
     if name == ADD and alpha == 1 and _are_bytes_like_output(builder, input, other):
-        limits = absorb_clamp(builder)
-        return recode(builder, builder.source_of(input), builder.source_of(other), absorb_quantize(builder), *limits)
+        limits, addend = absorb_clamp(builder), builder.source_of(other, Stored)
+        return requantize(builder, stored(builder, input), addend, absorb_quantize(builder), *limits)
     return _arithmetic(builder, "add" if name == ADD else "subtract", operands, alpha)
 
 
@@ -151,11 +152,8 @@ def _apply(
     output = builder.output
 
     def part(operand: Operand, may_nest: bool) -> View | Formula:
-        source = builder.source_of(operand)
-        nests = (
-            may_nest and isinstance(source, Formula) and isinstance(operand, Value) and operand.shape == output.shape
-        )
-        return source if nests else operand_view(builder, operand, compute)
+        nests = may_nest and isinstance(operand, Value) and operand.shape == output.shape
+        return (builder.source_of(operand, Formula) if nests else None) or operand_view(builder, operand, compute)
 
     formula = Formula(function, tuple(part(operand, compute is FLOAT32) for operand in operands), *parameters)
     if not formula.fits_one_step:
@@ -186,9 +184,7 @@ def _arithmetic(builder: Builder, function: str, operands: Sequence[Operand], *p
 
 def _are_bytes_like_output(builder: Builder, *operands: Operand) -> bool:
     output = builder.output
-    are_bytes = all(
-        isinstance(x, Value) and x.shape == output.shape and isinstance(builder.source_of(x), Coded) for x in operands
-    )
+    are_bytes = all(isinstance(x, Value) and x.shape == output.shape and builder.source_of(x, Stored) for x in operands)
     return are_bytes and output.scalar_type is FLOAT32
 
 

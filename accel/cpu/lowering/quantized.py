@@ -7,12 +7,12 @@ import numpy as np
 
 from pte.accel.cpu import integer_packing
 from pte.accel.cpu.builder import Builder, Deferred
-from pte.accel.cpu.coding import FLOATS, Coded, Coding, coded, coded_bytes, dequantized, recode
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.formula import typed
 from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES, BLOCK_DEPTH
 from pte.accel.cpu.lowering.windows import depthwise, geometry_of, is_depthwise, with_row_taps
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
+from pte.accel.cpu.quantization import UNQUANTIZED, Quantization, Stored, dequantized, requantize, stored, stored_bytes
 from pte.accel.cpu.view import View
 from pte.core.layout import round_up
 from pte.core.record import replace
@@ -34,16 +34,16 @@ _MAX_DEPTH = 2**16
 @lowerings.on(QUANTIZE)
 def quantize(builder: Builder, input: Value, scale: float, zero: int, low: int, high: int, dtype: Any) -> View:
     require_float32(input)
-    coding = Coding.of_bytes(builder.output.scalar_type, scale, zero, low, high)
-    if coding is None:
+    quantization = Quantization.of_bytes(builder.output.scalar_type, scale, zero, low, high)
+    if quantization is None:
         raise Refusal("it does not quantize to bytes")
-    return recode(builder, coded(builder, input), None, coding)
+    return requantize(builder, stored(builder, input), None, quantization)
 
 
 @lowerings.on(DEQUANTIZE)
 def dequantize(builder: Builder, input: Value, scale: float, zero: int) -> Deferred | View:
     require_float32(builder.output)
-    floats = dequantized(builder, coded_bytes(builder, input, scale, zero))
+    floats = dequantized(builder, stored_bytes(builder, input, scale, zero))
     return floats.make() if input.variable else floats
 
 
@@ -82,18 +82,20 @@ def convolution(
     groups: int,
 ) -> View:
     filters, scales, shifts = _parameters(weight, weight_scales, bias)
-    source = coded_bytes(builder, input, scale, zero)
+    source = stored_bytes(builder, input, scale, zero)
     geometry = geometry_of(builder, input, filters, stride, padding, dilation)
     if is_depthwise(filters, groups):
         floats = Constant.computed(ScalarType.FLOAT32, filters.shape, dequantize_weight, filters, scales)
         return depthwise(builder, source, floats, shifts, geometry)
     image, geometry, pixels_per_tap = with_row_taps(builder, source.view, geometry, groups, zero)
     order = channels_last(input.rank)
-    epilogue, coding = _absorb_output(builder, order)
-    codings = (source.coding, coding)
-    weights = integer_packing.static_int8(builder.target, filters, scales, shifts, codings, groups, pixels_per_tap)
-    operands = _operands(builder, Coded(image, source.coding), order, filters.shape[1], groups)
-    out = builder.allocate(builder.output.shape, coding.scalar_type, order)
+    epilogue, quantization = _absorb_output(builder, order)
+    quantizations = (source.quantization, quantization)
+    weights = integer_packing.static_int8(
+        builder.target, filters, scales, shifts, quantizations, groups, pixels_per_tap
+    )
+    operands = _operands(builder, Stored(image, source.quantization), order, filters.shape[1], groups)
+    out = builder.allocate(builder.output.shape, quantization.scalar_type, order)
     return emit_product(builder, out, operands, weights, geometry, epilogue)
 
 
@@ -102,11 +104,13 @@ def linear(
     builder: Builder, input: Value, weight: Value, bias: Value | None, weight_scales: Value, scale: float, zero: int
 ) -> View:
     filters, scales, shifts = _parameters(weight, weight_scales, bias)
-    source, order = coded_bytes(builder, input, scale, zero), tuple(range(input.rank))
-    epilogue, coding = _absorb_output(builder, order)
-    weights = integer_packing.static_int8(builder.target, filters, scales, shifts, (source.coding, coding), 1, 1)
+    source, order = stored_bytes(builder, input, scale, zero), tuple(range(input.rank))
+    epilogue, quantization = _absorb_output(builder, order)
+    weights = integer_packing.static_int8(
+        builder.target, filters, scales, shifts, (source.quantization, quantization), 1, 1
+    )
     operands = _operands(builder, source, order, filters.shape[1], 1)
-    out = builder.allocate(builder.output.shape, coding.scalar_type)
+    out = builder.allocate(builder.output.shape, quantization.scalar_type)
     return emit_product(builder, out, operands, weights, Geometry.of_rows(product(input.shape[:-1])), epilogue)
 
 
@@ -141,21 +145,21 @@ def _parameters(weight: Value, scales: Value, bias: Value | None) -> tuple[Const
     return filters, constant_of(scales, "weight's scale"), bias and constant_of(bias, "bias")
 
 
-def _absorb_output(builder: Builder, order: tuple[int, ...]) -> tuple[Epilogue, Coding]:
+def _absorb_output(builder: Builder, order: tuple[int, ...]) -> tuple[Epilogue, Quantization]:
     """With bytes out, the clamp is in their units too."""
     epilogue = absorb_epilogue(builder, order)
-    coding = absorb_quantize(builder) if epilogue.only_clamps else FLOATS
-    if coding.is_float:
-        return epilogue, coding
+    quantization = absorb_quantize(builder) if epilogue.only_clamps else UNQUANTIZED
+    if quantization.is_float:
+        return epilogue, quantization
     with np.errstate(over="ignore"):
         steps = np.rint(
-            np.array([epilogue.low, epilogue.high], np.float32) * (np.float32(1) / np.float32(coding.scale))
+            np.array([epilogue.low, epilogue.high], np.float32) * (np.float32(1) / np.float32(quantization.scale))
         )
-    low, high = np.clip(steps + coding.zero, coding.low, coding.high).tolist()
-    return replace(epilogue, low=low, high=high), coding
+    low, high = np.clip(steps + quantization.zero, quantization.low, quantization.high).tolist()
+    return replace(epilogue, low=low, high=high), quantization
 
 
-def _operands(builder: Builder, source: Coded, order: tuple[int, ...], depth: int, groups: int) -> Pixels:
+def _operands(builder: Builder, source: Stored, order: tuple[int, ...], depth: int, groups: int) -> Pixels:
     operand_size = builder.target.operand_type.itemsize
     return Pixels(builder.shared(_widened, source.view, order), depth * groups * operand_size, depth * operand_size)
 

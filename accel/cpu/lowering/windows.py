@@ -4,10 +4,10 @@ from typing import Any
 
 from pte.accel.cpu import packing, transposed, winograd
 from pte.accel.cpu.builder import Builder, Deferred
-from pte.accel.cpu.coding import Coded, coded
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.lowering.movement import padded
 from pte.accel.cpu.product import Geometry, PackedWeights, Pixels, channels_last, emit_product
+from pte.accel.cpu.quantization import Stored, stored
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.graph.constant import Constant
@@ -60,10 +60,9 @@ def convolution(
     if winograd.suits(builder, filters, groups, geometry):
         return winograd.convolve(builder, builder.view(input), filters, shifts, geometry)
     if is_depthwise(filters, groups):
-        source = builder.source_of(input)
-        if isinstance(source, Expansion):
-            return depthwise(builder, Coded(source.image), filters, shifts, geometry, source.fields(builder))
-        return depthwise(builder, coded(builder, input), filters, shifts, geometry)
+        if source := builder.source_of(input, Expansion):
+            return depthwise(builder, Stored(source.image), filters, shifts, geometry, source.fields(builder))
+        return depthwise(builder, stored(builder, input), filters, shifts, geometry)
     image, geometry, pixels_per_tap = with_row_taps(builder, builder.view(input), geometry, groups, 0)
     order, group_bytes = channels_last(input.rank), filters.shape[1] * 4
     pixels = Pixels(builder.dense(image, order), groups * group_bytes, group_bytes)
@@ -171,7 +170,7 @@ def is_depthwise(filters: Constant, groups: int) -> bool:
 
 def depthwise(
     builder: Builder,
-    source: Coded,
+    source: Stored,
     filters: Constant,
     bias: Constant | None,
     geometry: Geometry,
@@ -188,22 +187,22 @@ def _pool(builder: Builder, input: Value, windows: list[Window], **options: Any)
     require_float32(input, builder.output)
     geometry = Geometry((1, *input.shape)[-4:], (1, *builder.output.shape)[-4:], windows)
     order = channels_last(4) if input.rank == 4 else (1, 2, 0)
-    return _slide(builder, "pool", coded(builder, input), order, geometry, **options)
+    return _slide(builder, "pool", stored(builder, input), order, geometry, **options)
 
 
 def _slide(
-    builder: Builder, step: str, source: Coded, order: tuple[int, ...], geometry: Geometry, **fields: Any
+    builder: Builder, step: str, source: Stored, order: tuple[int, ...], geometry: Geometry, **fields: Any
 ) -> View:
     """A step that slide.h runs, which reads and writes floats or bytes."""
-    coding = absorb_quantize(builder)
-    out = builder.allocate(builder.output.shape, coding.scalar_type, order)
+    quantization = absorb_quantize(builder)
+    out = builder.allocate(builder.output.shape, quantization.scalar_type, order)
     builder.emit(
         step,
         out=out,
         input=builder.dense(source.view, order),
         channels=geometry.out[1],
-        in_coding=source.coding,
-        out_coding=coding,
+        in_coding=source.quantization,
+        out_coding=quantization,
         window=geometry.fields,
         **fields,
     )

@@ -116,3 +116,8 @@ def test_parts_among_many_nodes_and_inside_a_loop(net):
 
     first = net.operand(net.shape(1, 3))
     net.check(net.repeat(2, body, net.call("hardsigmoid", first)), tolerance=1e-5)
+
+
+def test_a_factor_past_float32_gives_infinities_without_a_warning():
+    net = Net()
+    net.check(net.call("addmv", net.input([2]), net.input([2, 1]), net.input([1]), 1, 1e300))

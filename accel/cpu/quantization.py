@@ -1,4 +1,4 @@
-"""Real numbers stored as floats or as bytes, and the step that turns one coding into another."""
+"""Real numbers stored as floats or as bytes, and the step that turns one form into another."""
 
 import math
 
@@ -14,7 +14,7 @@ from pte.kernels.symbolic import product
 
 
 @record(frozen=True)
-class Coding:
+class Quantization:
     """A byte stands for (byte - zero) * scale, and is written within `low` and `high`."""
 
     scalar_type: ScalarType = ScalarType.FLOAT32
@@ -24,7 +24,7 @@ class Coding:
     high: int = 0
 
     @classmethod
-    def of_bytes(cls, scalar_type: ScalarType, scale: float, zero: int, *limits: int) -> "Coding | None":
+    def of_bytes(cls, scalar_type: ScalarType, scale: float, zero: int, *limits: int) -> "Quantization | None":
         least, most = BYTE_RANGES.get(scalar_type, (1, 0))
         low, high = limits or (least, most)
         fits = least <= low <= high <= most and least <= zero <= most and 1e-30 < scale < 1e30
@@ -39,48 +39,54 @@ class Coding:
         return type_name(self.scalar_type)
 
 
-FLOATS = Coding()
+UNQUANTIZED = Quantization()
 
 
 @record(frozen=True)
-class Coded:
+class Stored:
+    """Real numbers, as a view of floats or of the bytes that stand for them."""
+
     view: View
-    coding: Coding = FLOATS
+    quantization: Quantization = UNQUANTIZED
 
 
-def coded_bytes(builder: Builder, value: Value, scale: float, zero: int) -> Coded:
-    coding = Coding.of_bytes(value.scalar_type, scale, zero)
-    if coding is None:
+def stored_bytes(builder: Builder, value: Value, scale: float, zero: int) -> Stored:
+    quantization = Quantization.of_bytes(value.scalar_type, scale, zero)
+    if quantization is None:
         raise Refusal("its input is not quantized to bytes")
-    return Coded(builder.view(value), coding)
+    return Stored(builder.view(value), quantization)
 
 
-def dequantized(builder: Builder, source: Coded) -> Deferred:
+def dequantized(builder: Builder, source: Stored) -> Deferred:
     """Floats that are made only if a reader cannot take the bytes."""
-    return Deferred(source, lambda: recode(builder, source, None, FLOATS))
+    return Deferred(source, lambda: requantize(builder, source, None, UNQUANTIZED))
 
 
-def coded(builder: Builder, value: Value) -> Coded:
+def stored(builder: Builder, value: Value) -> Stored:
     """A float32 value, as bytes if it is only their dequantization."""
-    source = builder.source_of(value)
-    return source if isinstance(source, Coded) else Coded(builder.view(value))
+    return builder.source_of(value, Stored) or Stored(builder.view(value))
 
 
-def recode(
-    builder: Builder, a: Coded, b: Coded | None, coding: Coding, low: float = -math.inf, high: float = math.inf
+def requantize(
+    builder: Builder,
+    a: Stored,
+    b: Stored | None,
+    quantization: Quantization,
+    low: float = -math.inf,
+    high: float = math.inf,
 ) -> View:
     """clamp(a + b), for operands of one shape."""
     order = range(a.view.rank) if a.view.repeats else a.view.order
-    out = builder.allocate(a.view.shape, coding.scalar_type, order)
+    out = builder.allocate(a.view.shape, quantization.scalar_type, order)
     builder.emit(
         "recode",
         out=out,
         a=builder.dense(a.view, order),
         b=b and builder.dense(b.view, order),
         count=product(out.shape),
-        a_coding=a.coding,
-        b_coding=(b or a).coding,
-        out_coding=coding,
+        a_coding=a.quantization,
+        b_coding=(b or a).quantization,
+        out_coding=quantization,
         low=low,
         high=high,
     )
