@@ -11,11 +11,11 @@ from pte.kernels.table import full_name
 
 # The modules whose rules share the main pass. One is imported, and tried, only if the graph has one of these operators.
 _NEEDS = {
-    "activations": "sigmoid erf tanh clamp hardtanh",
+    "activations": "sigmoid erf tanh exp clamp hardtanh",
     "affine": "mm addmm linear convolution _native_batch_norm_legit_no_training "
     "pte::quantized_linear pte::dynamic_linear",
     "attention": "_softmax",
-    "norms": "rsqrt aten::rms_norm",
+    "norms": "rsqrt aten::rms_norm _native_batch_norm_legit.no_stats_out",
     "rotary": "neg",
 }
 
