@@ -17,6 +17,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pte.core.dtypes import scalar_type_of
 from pte.core.scalar_type import ScalarType
 from tests.flatbuffer_writer import Fields, blob, boolean, f64, i8, i32, i64, u8, u32, u64, vector, write
 
@@ -348,7 +349,7 @@ def _with_header(flat, header):
 def _scalar_type(dtype):
     if isinstance(dtype, ScalarType):
         return dtype
-    return ScalarType[(dtype if isinstance(dtype, str) else np.dtype(dtype).name).upper()]
+    return ScalarType[dtype.upper()] if isinstance(dtype, str) else scalar_type_of(np.dtype(dtype))
 
 
 def _dim_order(dim_order, rank):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pte.accel.cpu.assembler import EngineAssembler
 from pte.accel.cpu.lowering import find_lowering
-from pte.accel.cpu.target import Target, limit
+from pte.accel.cpu.target import Target, conversion, limit
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
@@ -142,8 +142,8 @@ class Builder:
             self.assembler.emit(name, fields, failure)
 
     def copy(self, destination: View, source: View) -> View:
-        """The two have one type and shape."""
-        itemsize = destination.scalar_type.itemsize
+        """The two have one shape, and one type unless both are of `FLOAT_TYPES`."""
+        itemsize = source.scalar_type.itemsize
         if itemsize > 8:
             raise Refusal(f"{destination.scalar_type} is not supported")
         out, into = destination.permuted(destination.order), source.permuted(destination.order)
@@ -152,6 +152,7 @@ class Builder:
             out=out,
             input=into,
             itemsize=itemsize,
+            conversion=conversion(source.scalar_type, destination.scalar_type),
             rank=out.rank,
             sizes=out.shape,
             out_strides=out.strides,

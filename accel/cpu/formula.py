@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.target import limit, type_name
+from pte.accel.cpu.target import FLOAT_TYPES, limit, type_name
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
@@ -75,9 +75,15 @@ def converted(builder: Builder, view: View, scalar_type: ScalarType) -> View:
         return view
     if view.scalar_type is ScalarType.FLOAT64 and scalar_type is not ScalarType.FLOAT32:
         raise Refusal("float64 is not supported here")
-    is_float = view.scalar_type in (ScalarType.FLOAT32, ScalarType.FLOAT64)
+    is_float = view.scalar_type in (*FLOAT_TYPES, ScalarType.FLOAT64)
     compute = ScalarType.FLOAT32 if is_float else ScalarType.INT64
     return evaluate(builder, Formula("identity", (view,)), compute, view.shape, scalar_type)
+
+
+def movable(builder: Builder, view: View, scalar_type: ScalarType) -> View:
+    """The view in a type that a copy or a gather can store as `scalar_type`."""
+    are_floats = view.scalar_type in FLOAT_TYPES and scalar_type in FLOAT_TYPES
+    return view if are_floats else converted(builder, view, scalar_type)
 
 
 def typed(view: View) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class Geometry:
 
 @record(frozen=True)
 class PackedWeights:
-    """`panels` is [group, panel, ...]. The engine's `tile` says what the rest are."""
+    """`panels` is [group, panel, ...]. The engine's `packed_weights` says what the rest are."""
 
     format: str
     panels: Constant
@@ -72,6 +72,15 @@ class PackedWeights:
     scales: Constant | None = None
     offsets: Constant | None = None
     padding: Constant | None = None
+    zero_points: Constant | None = None
+    group_depth: int | None = None
+
+    def fields(self, builder: Builder) -> dict[str, Any]:
+        """The engine's `packed_weights`."""
+        names, group_depth = ("panels", "bias", "scales", "offsets", "zero_points"), self.group_depth or self.depth
+        views = {name: builder.constant(constant) for name in names if (constant := getattr(self, name))}
+        count = -(-self.depth // group_depth)
+        return {"format": self.format, "depth": self.depth, "scale_count": count, "group_depth": group_depth, **views}
 
 
 @record(frozen=True)
@@ -91,15 +100,6 @@ def channels_last(rank: int) -> tuple[int, ...]:
 def emit_product(
     builder: Builder, out: View, left: Pixels, weights: PackedWeights, geometry: Geometry, epilogue: Epilogue
 ) -> View:
-    groups, panels = weights.panels.shape[:2]
-    constants = {
-        "weights": weights.panels,
-        "bias": weights.bias,
-        "scales": weights.scales,
-        "offsets": weights.offsets,
-        "padding": weights.padding,
-    }
-    fields: dict[str, Any] = {name: given and builder.constant(given) for name, given in constants.items()}
     builder.emit(
         "convolution",
         out=out,
@@ -108,13 +108,11 @@ def emit_product(
         ranges=left.ranges,
         pixel_bytes=left.pixel_bytes,
         group_bytes=left.group_bytes,
-        format=weights.format,
-        groups=groups,
-        depth=weights.depth,
+        weights=weights.fields(builder),
+        padding=weights.padding and builder.constant(weights.padding),
+        groups=weights.panels.shape[0],
         channels=weights.channels,
-        panel_bytes=weights.panels.nbytes // (groups * panels),
         window=geometry.fields,
         epilogue=epilogue,
-        **fields,
     )
     return out

@@ -11,6 +11,8 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.refusal import Refusal
 from pte.kernels import native
 
+# What the engine loads and stores as float32, and what a step that moves elements can convert between.
+FLOAT_TYPES = (ScalarType.FLOAT32, ScalarType.FLOAT16, ScalarType.BFLOAT16)
 _NUMBERS = ("int64_t", "float", "double", "bool")
 # A pointer to anything else may point at elements of any type.
 _POINTEES = {
@@ -90,6 +92,14 @@ def type_name(scalar_type: ScalarType) -> str:
     if str(scalar_type) not in field_type("element_type").detail:
         raise Refusal(f"{scalar_type} is not supported")
     return str(scalar_type)
+
+
+def conversion(source: ScalarType, target: ScalarType) -> dict[str, str] | None:
+    """The value for a field of `conversion`."""
+    if source is target:
+        return None
+    assert source in FLOAT_TYPES and target in FLOAT_TYPES, (source, target)
+    return {"source": str(source), "target": str(target)}
 
 
 @cache

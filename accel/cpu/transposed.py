@@ -44,14 +44,18 @@ def convolve(
     counts = [(size + window.padding + window.stride - 1) // window.stride for size, window in zip(sizes, windows)]
     pixels = Pixels(builder.dense(image, order), inputs * 4, inputs // groups * 4)
     epilogue = absorb_epilogue(builder, None)
+    filters, factors = packing.narrow_form(filters)
 
     def convolved(part: tuple[_Phases, ...]) -> View:
         """As [batch, count, phase, ..., group, channel]."""
         plain, phases = [run.window for run in part], [run.count for run in part]
         shape = (outputs * math.prod(phases), inputs // groups, *(window.size for window in plain))
-        by_phase = Constant.computed(packing.FLOAT32, shape, _filters_by_phase, filters, groups, part, shape)
-        shifts = bias and Constant.computed(packing.FLOAT32, shape[:1], _bias_by_phase, bias, groups, math.prod(phases))
-        weights = packing.float_weights(by_phase, shifts, builder.target.panel, groups)
+        by_phase = Constant.computed(filters.scalar_type, shape, _filters_by_phase, filters, groups, part, shape)
+        shifts, scales = (
+            vector and Constant.computed(packing.FLOAT32, shape[:1], _by_phase, vector, groups, math.prod(phases))
+            for vector in (bias, factors)
+        )
+        weights = packing.float_weights(builder.target, by_phase, shifts, groups, factors=scales)
         wide = builder.allocate((batch, shape[0], *counts), order=order)
         emit_product(builder, wide, pixels, weights, Geometry(image.shape, wide.shape, plain), epilogue)
         split = builder.reshaped(wide.permuted(order), (batch, *counts, groups, *phases, group_outputs))
@@ -104,5 +108,5 @@ def _filters_by_phase(filters: Array, groups: int, part: tuple[_Phases, ...], sh
     return split.transpose(0, *range(3, split.ndim, 2), 2, 1, *range(4, split.ndim, 2))
 
 
-def _bias_by_phase(bias: Array, groups: int, phases: int) -> Array:
-    return bias.reshape(groups, 1, -1).repeat(phases, 1)
+def _by_phase(vector: Array, groups: int, phases: int) -> Array:
+    return vector.reshape(groups, 1, -1).repeat(phases, 1)

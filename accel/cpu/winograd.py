@@ -11,6 +11,7 @@ from pte.accel.cpu.product import Geometry, channels_last
 from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
 from pte.core.layout import round_up
+from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.rewrites.affine import without_factors
 from pte.kernels.symbolic import Dim, product, upper
@@ -26,24 +27,31 @@ _TRANSFORM = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 
 def suits(builder: Builder, filters: Constant, groups: int, geometry: Geometry) -> bool:
     is_plain = groups == 1 and [(w.size, w.stride, w.dilation) for w in geometry.windows] == [(3, 1, 1)] * 2
     is_large = min(filters.shape[:2]) >= _MIN_CHANNELS and upper(_patches(geometry)) >= _MIN_PATCHES
-    return is_plain and is_large and not builder.target.low_memory
+    is_float = packing.narrow_form(filters)[0].scalar_type is not ScalarType.INT8
+    return is_plain and is_large and is_float and not builder.target.low_memory
 
 
 def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | None, geometry: Geometry) -> View:
     (channels, depth), width, order = filters.shape[:2], builder.target.panel, channels_last(4)
-    shape = (round_up(channels, width) // width, _POINTS, depth, width)
     epilogue = absorb_epilogue(builder, order, activation=False)
     out = builder.allocate(geometry.out, order=order)
     unscaled, factors = without_factors(filters)
     factors = factors or Constant.computed(packing.FLOAT32, (channels,), np.ones, channels)
-    direct = _uncopied(builder, unscaled)
+    format, direct = str(unscaled.scalar_type), None
+    if unscaled.scalar_type is packing.FLOAT32:
+        shape = (round_up(channels, width) // width, _POINTS, depth, width)
+        weights = Constant.computed(packing.FLOAT32, shape, _transformed, filters, shape)
+        direct = _uncopied(builder, unscaled)
+    else:
+        weights = packing.panels_of(builder.target, format, unscaled)
     builder.emit(
         "winograd",
         out=out,
         input=builder.dense(image, order),
-        weights=builder.constant(Constant.computed(packing.FLOAT32, shape, _transformed, filters, shape)),
+        format=format,
+        weights=builder.constant(weights),
         filters=direct,
-        filter_strides=direct.strides,
+        filter_strides=direct and direct.strides,
         factors=builder.constant(packing.padded_rows(factors, 1, width)),
         bias=builder.constant(packing.padded_rows(bias or packing.zeros(channels), 1, width)),
         padding=builder.constant(packing.zeros(depth)),
@@ -69,5 +77,5 @@ def _patches(geometry: Geometry) -> Dim:
 
 def _transformed(filters: Array, shape: tuple[int, ...]) -> Array:
     panels, _, depth, width = shape
-    taps = packing.as_panels(filters, (1, panels, 9, depth, width)).reshape(panels, 9, math.prod(shape[2:]))
+    taps = packing.as_panels(filters, (1, panels, 9, depth), width).reshape(panels, 9, math.prod(shape[2:]))
     return np.asarray(np.kron(_TRANSFORM, _TRANSFORM).astype(np.float32) @ taps)

@@ -9,7 +9,16 @@ from libc.stdint cimport int64_t, uintptr_t
 
 
 cdef extern from "src/engine.h":
+    ctypedef struct pte_tiles:
+        int lanes, panel, dot_depth, operand_offset
+
+    ctypedef struct pte_isa:
+        const char *name
+        int (*is_supported)()
+        pte_tiles tiles
+
     ctypedef struct pte_run:
+        const pte_isa *isa
         int64_t *registers
         char *scratch
         int64_t scratch_stride
@@ -18,14 +27,6 @@ cdef extern from "src/engine.h":
         int (*should_stop)(void *context) noexcept nogil
         void *context
         const int64_t *poll_interval
-
-    ctypedef struct pte_tiles:
-        int lanes, panel, dot_depth, operand_offset
-
-    ctypedef struct pte_isa:
-        const char *name
-        int (*is_supported)()
-        pte_tiles tiles
 
     ctypedef struct pte_region:
         uintptr_t base
@@ -45,7 +46,7 @@ cdef extern from "src/engine.h":
     const pte_isa *pte_isas[]
     const pte_step *pte_steps[]
     const char *pte_declarations[]
-    int pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run) nogil
+    int pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run) nogil
     void pte_hold_pool()
     void pte_release_pool()
 
@@ -106,7 +107,6 @@ cdef class StepLoop:
     Signal handlers and `limits` may stop a run by raising.
     """
 
-    cdef const pte_isa *isa
     cdef const int64_t *code
     cdef pte_run state
     cdef object owners, limits, interruption
@@ -127,7 +127,7 @@ cdef class StepLoop:
             i += 1
         if not pte_isas[i]:
             raise ValueError(f"this processor does not run {isa}")
-        self.isa, self.code = pte_isas[i], <const int64_t *>code
+        self.state.isa, self.code = pte_isas[i], <const int64_t *>code
         self.owners, self.limits = owners, limits
         self.state.registers = <int64_t *>registers
         self.state.scratch, self.state.scratch_stride = <char *>scratch, scratch_stride
@@ -147,7 +147,7 @@ cdef class StepLoop:
         # A fork may have come between a poll and the end of its run.
         self.interruption = None
         with nogil:
-            status = pte_run_steps(self.isa, self.code, start, end, &self.state)
+            status = pte_run_steps(self.code, start, end, &self.state)
         if self.interruption is not None:
             try:
                 raise self.interruption

@@ -10,6 +10,7 @@ from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.epilogue import absorb_clamp, absorb_quantize
 from pte.accel.cpu.formula import Formula, evaluate, typed
 from pte.accel.cpu.quantization import Stored, requantize, stored
+from pte.accel.cpu.target import FLOAT_TYPES
 from pte.accel.cpu.view import View
 from pte.core.dtypes import numpy_dtype
 from pte.core.scalar_type import ScalarType
@@ -26,7 +27,7 @@ lowerings = Handlers()
 Operand: TypeAlias = Value | float | Expr
 Result: TypeAlias = View | Deferred
 FLOAT32, INT64, BOOL = ScalarType.FLOAT32, ScalarType.INT64, ScalarType.BOOL
-_FLOATS = (FLOAT32, ScalarType.FLOAT64)
+_FLOATS = (*FLOAT_TYPES, ScalarType.FLOAT64)
 _POWERS = {1: "identity", 2: "square", 3: "cube", 0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
 _COMPARISONS = {f"aten::{name}.Tensor_out": name for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _LOGICAL = {f"aten::logical_{name}.out": f"bit_{name}" for name in ("and", "or", "xor")}
@@ -95,8 +96,7 @@ def extreme(builder: Builder, input: Value, other: Value) -> Result:
 
 @lowerings.on(*_COMPARISONS)
 def compare(builder: Builder, input: Value, other: Operand) -> Result:
-    if any(isinstance(operand, Value) and operand.scalar_type is ScalarType.FLOAT64 for operand in (input, other)):
-        raise Refusal("float64 is not supported here")
+    require_float32(*(operand for operand in (input, other) if isinstance(operand, Value) and _is_float(operand)))
     _require_unwrapped([input, other])
     compute = FLOAT32 if _is_float(input) or _is_float(other) else INT64
     return _apply(builder, _COMPARISONS[builder.node.name], compute, [input, other])
@@ -167,7 +167,8 @@ def _apply(
 
 
 def _of_floats(builder: Builder, function: str, operands: Sequence[Operand], *parameters: float) -> Result:
-    require_float32(builder.output)
+    # With an operand in sixteen bits, the result may have to be rounded to them, whatever the output's type.
+    require_float32(builder.output, *(x for x in operands if isinstance(x, Value) and x.scalar_type in FLOAT_TYPES))
     return _apply(builder, function, FLOAT32, operands, *parameters)
 
 
@@ -178,7 +179,7 @@ def _of_integers(builder: Builder, function: str, operands: Sequence[Operand], *
 
 
 def _arithmetic(builder: Builder, function: str, operands: Sequence[Operand], *parameters: float) -> Result:
-    of_kind = _of_floats if builder.output.scalar_type is FLOAT32 else _of_integers
+    of_kind = _of_floats if builder.output.scalar_type in FLOAT_TYPES else _of_integers
     return of_kind(builder, function, operands, *parameters)
 
 

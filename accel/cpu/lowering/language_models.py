@@ -3,7 +3,7 @@
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.formula import converted
+from pte.accel.cpu.formula import movable
 from pte.accel.cpu.lowering.products import emit_attention, with_dense_rows
 from pte.accel.cpu.view import View
 from pte.graph.handlers import Handlers
@@ -32,7 +32,7 @@ def update_cache(builder: Builder, value: Value, cache: Value, start: Dim) -> No
     if value is cache:
         raise Refusal("it reads what it writes")
     rows = builder.view(cache).narrowed(1, start, value.shape[1])
-    builder.copy(rows, converted(builder, builder.view(value), cache.scalar_type))
+    builder.copy(rows, movable(builder, builder.view(value), cache.scalar_type))
 
 
 @lowerings.on("llama::custom_sdpa.out")

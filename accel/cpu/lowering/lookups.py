@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pte.accel.cpu.builder import Builder, require_walkable
-from pte.accel.cpu.formula import converted, typed
-from pte.accel.cpu.target import limit
+from pte.accel.cpu.formula import converted, movable, typed
+from pte.accel.cpu.target import FLOAT_TYPES, conversion, limit
 from pte.accel.cpu.view import View
 from pte.core.record import replace
 from pte.graph.handlers import Handlers
@@ -37,7 +37,7 @@ def index(builder: Builder, input: Value, indices: list[Value | None]) -> View:
 
 @lowerings.on("gather")
 def gather(builder: Builder, input: Value, dim: int, index: Value, sparse_grad: bool) -> View:
-    source, out = builder.view(input), builder.allocate(index.shape, input.scalar_type)
+    source, out = builder.view(input), _allocate_picked(builder, input, index.shape)
     strides = tuple(0 if axis == dim % input.rank else stride for axis, stride in enumerate(source.strides))
     _emit(builder, out, source, strides, {dim: builder.view(index)}, wraps=False, scatter=False)
     return converted(builder, out, builder.output.scalar_type)
@@ -52,15 +52,21 @@ def index_put(builder: Builder, input: Value, indices: list[Value | None], value
     places = indexed_shape(Checks(), input, indices)
     if values.rank > len(places):
         raise Refusal("its values have more dimensions than their places")
-    source = converted(builder, builder.view(values), input.scalar_type).expanded(places)
+    source = movable(builder, builder.view(values), input.scalar_type).expanded(places)
     views = [tensor and builder.view(tensor) for tensor in indices]
     _index(builder, source, builder.view(input), views, wraps=True, scatter=True)
 
 
 def _picked(builder: Builder, input: Value, indices: Sequence[View | None], wraps: bool) -> View:
-    out = builder.allocate(builder.output.shape, input.scalar_type)
+    out = _allocate_picked(builder, input, builder.output.shape)
     _index(builder, out, builder.view(input), indices, wraps, scatter=False)
     return converted(builder, out, builder.output.scalar_type)
+
+
+def _allocate_picked(builder: Builder, input: Value, shape: Shape) -> View:
+    """In the output's type, if the step can convert to that."""
+    types = (input.scalar_type, builder.output.scalar_type)
+    return builder.allocate(shape, types[all(scalar_type in FLOAT_TYPES for scalar_type in types)])
 
 
 def _index(
@@ -91,7 +97,8 @@ def _emit(
         failure=Failure(f"{builder.node.operator.name}: index {{}} is out of range for a dimension of size {{}}"),
         out=out,
         input=input,
-        itemsize=source.scalar_type.itemsize,
+        itemsize=input.scalar_type.itemsize,
+        conversion=conversion(input.scalar_type, out.scalar_type),
         scatter=scatter,
         wraps=wraps,
         rank=picked.rank,

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.formula import converted, typed
+from pte.accel.cpu.formula import converted, movable, typed
 from pte.accel.cpu.lowering.elementwise import operand_view
 from pte.accel.cpu.view import View
 from pte.core.record import replace
@@ -27,7 +27,7 @@ def copy(builder: Builder, input: Value) -> View:
 
 @lowerings.on("aten::copy_")
 def copy_in_place(builder: Builder, input: Value, source: Value, non_blocking: bool) -> None:
-    builder.copy(builder.view(input), converted(builder, builder.view(source), input.scalar_type).expanded(input.shape))
+    builder.copy(builder.view(input), movable(builder, builder.view(source), input.scalar_type).expanded(input.shape))
 
 
 @lowerings.on(trait="reshapes")

@@ -5,9 +5,11 @@ from typing import Any
 from pte.accel.cpu import packing
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
-from pte.accel.cpu.formula import Formula, evaluate
+from pte.accel.cpu.formula import Formula, evaluate, typed
 from pte.accel.cpu.product import Geometry, Pixels, emit_product
+from pte.accel.cpu.target import FLOAT_TYPES
 from pte.accel.cpu.view import View
+from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
@@ -19,6 +21,15 @@ lowerings = Handlers()
 FLOAT32 = ScalarType.FLOAT32
 
 
+@record(frozen=True)
+class QuantizedRows:
+    """Rows of int8 that stand for (element - zero point) * scale. Each has an int8 zero point and a float32 scale."""
+
+    elements: View
+    scales: View
+    zero_points: View
+
+
 @lowerings.on("linear")
 def linear(builder: Builder, input: Value, weight: Value, bias: Value | None) -> View:
     require_float32(input, weight, bias, builder.output)
@@ -27,7 +38,7 @@ def linear(builder: Builder, input: Value, weight: Value, bias: Value | None) ->
     if weight.constant is None or (bias and bias.constant is None) or 0 in weight.shape:
         result = builder.reshaped(_product(builder, rows, builder.view(weight).permuted([1, 0])), shape)
         return _plus(builder, result, bias, 1.0)
-    weights = packing.float_weights(weight.constant, bias and bias.constant, builder.target.panel)
+    weights = packing.float_weights(builder.target, weight.constant, bias and bias.constant)
     pixels = Pixels(rows, rows.strides[0] * FLOAT32.itemsize, weights.depth * FLOAT32.itemsize)
     epilogue = absorb_epilogue(builder, range(len(shape)))
     return emit_product(builder, builder.allocate(shape), pixels, weights, Geometry.of_rows(count), epilogue)
@@ -80,30 +91,39 @@ def attention(
     return builder.reshaped(result, builder.output.shape)
 
 
-def emit_attention(builder: Builder, query: View, keys: View, values: View, mask: View | None, **options: Any) -> View:
-    """All are [batch, head, row, column]. The result has the query's layout, so that joining heads is a view."""
-    query, values = with_dense_rows(builder, query), with_dense_rows(builder, values)
+def emit_attention(
+    builder: Builder,
+    query: View,
+    keys: View | QuantizedRows,
+    values: View | QuantizedRows,
+    mask: View | None,
+    **options: Any,
+) -> View:
+    """All are [batch, head, row, column]. The result has the query's layout, so that joining heads is a view.
+
+    Keys and values may be of any of `FLOAT_TYPES`, or quantized. The rest are float32.
+    """
+    query = with_dense_rows(builder, query)
+    key_view, value_view = (rows if isinstance(rows, View) else rows.elements for rows in (keys, values))
     batch, heads, rows, depth = query.shape
-    length, value_depth = values.shape[2:]
+    length, value_depth = value_view.shape[2:]
     out = builder.allocate((batch, heads, rows, value_depth), order=[*(a for a in query.order if a != 3), 3])
     builder.emit(
         "attention",
         out=out,
         query=query,
-        keys=keys,
-        values=values,
+        keys=_attended(keys, key_view),
+        values=_attended(values, with_dense_rows(builder, value_view)),
         mask=mask,
         batch=batch,
         heads=heads,
-        key_heads=keys.shape[1],
+        key_heads=key_view.shape[1],
         rows=rows,
         length=length,
         depth=depth,
         value_depth=value_depth,
         out_strides=out.strides[:3],
         query_strides=query.strides[:3],
-        key_strides=keys.strides,
-        value_strides=values.strides[:3],
         mask_strides=mask.strides[:3] if mask else (),
         **options,
     )
@@ -112,6 +132,16 @@ def emit_attention(builder: Builder, query: View, keys: View, values: View, mask
 
 def with_dense_rows(builder: Builder, view: View) -> View:
     return view if view.has_dense_rows() else builder.dense(view)
+
+
+def _attended(rows: View | QuantizedRows, elements: View) -> dict[str, Any]:
+    """The engine's `attended`."""
+    fields = {"elements": typed(elements), "strides": elements.strides}
+    assert elements.scalar_type in (FLOAT_TYPES if isinstance(rows, View) else (ScalarType.INT8,))
+    if isinstance(rows, View):
+        return fields
+    strides = {"scale_strides": rows.scales.strides[:3], "zero_point_strides": rows.zero_points.strides[:3]}
+    return {**fields, "scales": rows.scales, "zero_points": rows.zero_points, **strides}
 
 
 def _product(builder: Builder, left: View, right: View) -> View:

@@ -9,8 +9,9 @@ from pte.accel.cpu import integer_packing
 from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
 from pte.accel.cpu.formula import typed
-from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES, BLOCK_DEPTH
+from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES
 from pte.accel.cpu.lowering.windows import depthwise, geometry_of, is_depthwise, with_row_taps
+from pte.accel.cpu.packing import BLOCK_DEPTH
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
 from pte.accel.cpu.quantization import UNQUANTIZED, Quantization, Stored, dequantized, requantize, stored, stored_bytes
 from pte.accel.cpu.view import View

@@ -33,10 +33,7 @@ class Expansion:
     epilogue: Epilogue
 
     def fields(self, builder: Builder) -> dict[str, Any]:
-        panels, bias = (
-            constant and builder.constant(constant) for constant in (self.weights.panels, self.weights.bias)
-        )
-        return {"depth": self.weights.depth, "weights": panels, "bias": bias, "epilogue": self.epilogue}
+        return {"weights": self.weights.fields(builder), "epilogue": self.epilogue}
 
 
 @lowerings.on("convolution")
@@ -66,7 +63,7 @@ def convolution(
     image, geometry, pixels_per_tap = with_row_taps(builder, builder.view(input), geometry, groups, 0)
     order, group_bytes = channels_last(input.rank), filters.shape[1] * 4
     pixels = Pixels(builder.dense(image, order), groups * group_bytes, group_bytes)
-    weights = packing.float_weights(filters, shifts, builder.target.panel, groups, pixels_per_tap)
+    weights = packing.float_weights(builder.target, filters, shifts, groups, pixels_per_tap)
     out = builder.allocate(builder.output.shape, order=order)
     epilogue = absorb_epilogue(builder, order)
     expansion = Expansion(pixels.view, weights, epilogue)

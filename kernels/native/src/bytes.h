@@ -1,4 +1,4 @@
-/* Vectors from and to bytes, and the integer dot products. With vector.h, all that differs by instruction set.
+/* Vectors from and to bytes, and the integer dot products. They differ by instruction set.
  *
  * An int8 product multiplies DOT_DEPTH neighbouring `operand`s, which are activations plus OPERAND_OFFSET, with as
  * many weights in each lane. x86's byte product saturates and NEON's has 16-bit sums, so without VNNI or SDOT the

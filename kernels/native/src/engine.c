@@ -80,7 +80,7 @@ static pte_status decode(const int64_t *code, pte_run *run, any_step *step) {
     return PTE_OK;
 }
 
-static pte_status run_step(const pte_isa *isa, int64_t opcode, const any_step *step, pte_run *run) {
+static pte_status run_step(int64_t opcode, const any_step *step, pte_run *run) {
     pte_status status = PTE_OK;
     switch (opcode) {
     case STEP_scalar: return run_scalar(run->registers, &step->scalar);
@@ -89,19 +89,19 @@ static pte_status run_step(const pte_isa *isa, int64_t opcode, const any_step *s
     case STEP_jump:
         if (!step->jump.unless) run->position = step->jump.target;
         break;
-    default: status = isa->kernels[opcode](run, step);
+    default: status = run->isa->kernels[opcode](run, step);
     }
     return status == PTE_OK && pte_poll(run) ? PTE_STOPPED : status;
 }
 
-pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run) {
+pte_status pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run) {
     any_step step;
     pte_status status = PTE_OK;
     atomic_store_explicit(&run->stopped, 0, memory_order_relaxed);
     run->asked_at = rough_nanoseconds();
     for (run->position = start; status == PTE_OK && run->position != end;) {
         int64_t opcode = code[run->position];
-        if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(isa, opcode, &step, run);
+        if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(opcode, &step, run);
     }
     return status;
 }

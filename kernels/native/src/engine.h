@@ -17,8 +17,11 @@ typedef enum {
     PTE_STOPPED
 } pte_status;
 
+typedef struct pte_isa pte_isa;
+
 /* One run of a list of steps. Each thread owns `scratch_stride` bytes of `scratch`. */
 typedef struct {
+    const pte_isa *isa;
     int64_t *registers;
     char *scratch;
     int64_t scratch_stride;
@@ -44,12 +47,19 @@ typedef struct {
     int lanes, panel, dot_depth, operand_offset;
 } pte_tiles;
 
-typedef struct {
+/* Copies `count` elements from one `element_type` to another, of those that a `conversion` allows. */
+typedef void pte_converter(void *to, int to_type, int64_t to_stride, const void *from, int from_type,
+                           int64_t from_stride, int64_t count);
+
+/* The last two are for kernels that several sets share, to reach what each has of its own. */
+struct pte_isa {
     const char *name;
     int (*is_supported)(void);
     pte_tiles tiles;
     pte_kernel *const *kernels;
-} pte_isa;
+    const struct pte_format *formats;
+    pte_converter *convert_run;
+};
 
 /* The instruction sets of this build, best last, then NULL. */
 extern const pte_isa *const pte_isas[];
@@ -85,7 +95,7 @@ extern const char *const pte_declarations[];
  *
  * A step is its opcode, its number of fields and its number of additions; then the fields; then a (field, register)
  * pair for each addition. So a field is a constant, to which a register may be added. */
-pte_status pte_run_steps(const pte_isa *isa, const int64_t *code, int64_t start, int64_t end, pte_run *run);
+pte_status pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run);
 
 typedef void (*pte_task)(const void *job, int64_t index, void *scratch);
 

@@ -5,11 +5,15 @@
 
 LIMIT(MAX_RANK, 8);
 
-ENUM(element_type, TYPE_float32, TYPE_float64, TYPE_int64, TYPE_int32, TYPE_int16, TYPE_int8, TYPE_uint8, TYPE_bool);
+ENUM(element_type, TYPE_float32, TYPE_float16, TYPE_bfloat16, TYPE_float64, TYPE_int64, TYPE_int32, TYPE_int16,
+     TYPE_int8, TYPE_uint8, TYPE_bool);
 
 /* Elements of any of those types. */
 STRUCT(typed_input, const void *data, element_type type);
 STRUCT(typed_output, void *data, element_type type);
+
+/* Between any two of float32, float16 and bfloat16. Left out, or from a type to itself, it keeps an element's bytes. */
+STRUCT(conversion, element_type source, element_type target);
 
 /* Unary, then binary, then ternary. Some have parameters:
  *
@@ -23,7 +27,8 @@ ENUM(elementwise_function, FUNCTION_identity, FUNCTION_clamp, FUNCTION_gelu, FUN
      FUNCTION_hardswish, FUNCTION_sigmoid, FUNCTION_tanh, FUNCTION_exp, FUNCTION_erf, FUNCTION_leaky_relu, FUNCTION_elu,
      FUNCTION_mish, FUNCTION_softplus, FUNCTION_expm1, FUNCTION_log2, FUNCTION_log10, FUNCTION_log1p, FUNCTION_round,
      FUNCTION_trunc, FUNCTION_negate, FUNCTION_abs, FUNCTION_square, FUNCTION_cube, FUNCTION_reciprocal, FUNCTION_sqrt,
-     FUNCTION_rsqrt, FUNCTION_log, FUNCTION_sin, FUNCTION_cos, FUNCTION_floor, FUNCTION_ceil, FUNCTION_logical_not,
+     FUNCTION_rsqrt, FUNCTION_log, FUNCTION_sin, FUNCTION_cos, FUNCTION_floor, FUNCTION_ceil, FUNCTION_round_to_float16,
+     FUNCTION_round_to_bfloat16, FUNCTION_logical_not,
 
      FUNCTION_add, FUNCTION_subtract, FUNCTION_multiply, FUNCTION_divide, FUNCTION_power, FUNCTION_minimum,
      FUNCTION_maximum, FUNCTION_eq, FUNCTION_ne, FUNCTION_lt, FUNCTION_le, FUNCTION_gt, FUNCTION_ge, FUNCTION_bit_and,

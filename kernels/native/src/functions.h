@@ -2,6 +2,7 @@
 #pragma once
 
 #include "elementary.h"
+#include "halves.h"
 
 INLINE vfloat vector_sigmoid(vfloat x) {
     vfloat e = bounded_exp(-magnitude(x));
@@ -130,6 +131,8 @@ static void map_floats(elementwise_function function, float *out, const float *i
     case FUNCTION_floor: MAP_VECTORS(vector_floor(x));
     case FUNCTION_ceil: MAP_VECTORS(-vector_floor(-x));
     case FUNCTION_trunc: MAP_VECTORS(with_sign_of(x, vector_floor(magnitude(x))));
+    case FUNCTION_round_to_float16: MAP_VECTORS(rounded_to(TYPE_float16, x));
+    case FUNCTION_round_to_bfloat16: MAP_VECTORS(rounded_to(TYPE_bfloat16, x));
     default: break;
     }
 }

@@ -7,8 +7,6 @@
 #include "coding.h"
 #include "tile.h"
 
-ENUM(weight_format, FORMAT_float32, FORMAT_int8, FORMAT_int4);
-
 enum { BLOCK_DEPTH = 32 };
 
 typedef struct {
@@ -165,5 +163,5 @@ INLINE void multiply_int4(const tile *t, int rows, int vectors) {
     finish_scaled(t, spilled, rows);
 }
 
-DEFINE_TILES(int8_tiles, multiply_int8);
-DEFINE_TILES(int4_tiles, multiply_int4);
+DEFINE_TILES(int8);
+DEFINE_TILES(int4);

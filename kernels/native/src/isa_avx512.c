@@ -11,7 +11,7 @@
 #ifdef PTE_EMULATE
 static int is_supported(void) { return 1; }
 #else
-#define ISA_TARGET "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl," LAST_FEATURE
+#define ISA_TARGET "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl," LAST_FEATURE
 static int is_supported(void) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&

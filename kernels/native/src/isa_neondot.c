@@ -1,7 +1,7 @@
 /* The kernels for AArch64 with NEON's byte dot product. */
 #ifdef __aarch64__
 #define ISA neondot
-#define ISA_BASE neon
+#define ISA_EXTENDS neon
 #define ISA_NEON
 #define ISA_SDOT
 #if defined(__clang__)

@@ -1,5 +1,5 @@
 /* Every kernel, compiled for the instruction set that the including file names, and that set's table.
- * A set that only adds a dot product to another names that one as ISA_BASE, and shares most of its kernels. */
+ * A set that only adds a dot product to another names that one as ISA_EXTENDS, and shares most of its kernels. */
 #include <math.h>
 #include <string.h>
 
@@ -31,21 +31,22 @@ PRAGMA(clang attribute push(__attribute__((target(ISA_TARGET))), apply_to = func
 PRAGMA(GCC target(ISA_TARGET))
 #endif
 
-#ifdef ISA_BASE
+#ifdef ISA_EXTENDS
+#define ISA_BASE ISA_EXTENDS
 /* The headers have functions that only the shared kernels call. */
 #pragma GCC diagnostic ignored "-Wunused-function"
+#else
+#define ISA_BASE ISA
 #endif
 
-#include "bytes.h"
+#include "convert.h"
+#include "formats.h"
 #include "steps.h"
 
 #if defined(ISA_TARGET) && defined(__clang__)
 #pragma clang attribute pop
 #endif
 
-#ifndef ISA_BASE
-#define ISA_BASE ISA
-#endif
 #define DECLARE_PLAIN(name) pte_kernel KERNEL(generic, name);
 #define DECLARE_VECTOR(name) pte_kernel KERNEL(ISA_BASE, name);
 #define DECLARE_DOT(name) pte_kernel KERNEL(ISA, name);
@@ -56,6 +57,7 @@ STEPS(DECLARE_PLAIN, DECLARE_VECTOR, DECLARE_DOT)
 #define DOT_KERNEL(name) KERNEL(ISA, name),
 static pte_kernel *const kernels[] = {[STEP_host] = NULL, STEPS(PLAIN_KERNEL, VECTOR_KERNEL, DOT_KERNEL)};
 
-#define DEFINE_ISA_NAMED(name) const pte_isa pte_isa_##name = {#name, is_supported, TILES, kernels}
+#define DEFINE_ISA_NAMED(name)                                                                                         \
+    const pte_isa pte_isa_##name = {#name, is_supported, TILES, kernels, formats, KERNEL(ISA_BASE, convert_run)}
 #define DEFINE_ISA(name) DEFINE_ISA_NAMED(name)
 DEFINE_ISA(ISA);

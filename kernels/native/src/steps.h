@@ -10,8 +10,9 @@
 #include "steps/load_integer.h"
 #endif
 
-#ifndef ISA_BASE
+#ifndef ISA_EXTENDS
 #include "steps/attention.h"
+#include "steps/convolution.h"
 #include "steps/copy.h"
 #include "steps/depthwise.h"
 #include "steps/elementwise.h"
@@ -27,7 +28,6 @@
 #include "steps/winograd.h"
 #endif
 
-#include "steps/convolution.h"
 #include "steps/quantize.h"
 
 /* clang-format off */
@@ -35,7 +35,7 @@
     PLAIN(accumulate) \
     PLAIN(arange) \
     VECTOR(attention) \
-    DOT(convolution) \
+    VECTOR(convolution) \
     VECTOR(copy) \
     VECTOR(depthwise) \
     VECTOR(elementwise) \
@@ -62,7 +62,9 @@
     X(MAX_INDICES) \
     X(MAX_OPERANDS) \
     X(MAX_RANK) \
+    X(attended) \
     X(coding) \
+    X(conversion) \
     X(element_type) \
     X(elementwise_function) \
     X(epilogue) \
@@ -70,6 +72,7 @@
     X(index_tensor) \
     X(instruction) \
     X(lines) \
+    X(packed_weights) \
     X(reduction) \
     X(scalar_function) \
     X(typed_input) \

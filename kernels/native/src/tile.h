@@ -6,6 +6,10 @@
 
 #include "functions.h"
 
+/* int8 and int4 multiply integers, and the others float32. */
+ENUM(weight_format, FORMAT_float32, FORMAT_float16, FORMAT_bfloat16, FORMAT_weight_only_int8, FORMAT_weight_only_int4,
+     FORMAT_int8, FORMAT_int4);
+
 /* How a dynamically quantized row stands for real numbers. */
 typedef struct {
     float scale, zero;
@@ -21,6 +25,11 @@ typedef struct {
      * `ranges` the sum first becomes (sum + zero * offsets) * scale. */
     const float *bias, *scales, *offsets;
     const row_range *ranges;
+    /* A narrow weight stands for (weight - zero point) * scale, and either may be NULL. There are PANEL of them for
+     * each `group_depth` of a left row. `widened` has room for the panel as float32. */
+    const int8_t *zero_points;
+    int64_t group_depth;
+    float *widened;
     /* `columns` of each row are written, as floats or, if `out_size` is 1, rounded to bytes.
      * `residual` has the same stride, or is NULL. */
     void *out;
@@ -36,17 +45,25 @@ typedef void (*tile_kernel)(tile *, int64_t count);
 
 enum { UNROLLED = 4 };
 
-INLINE void accumulate(vfloat (*sums)[TILE_VECTORS], const float *const *left, int64_t k, const float *panel, int rows,
-                       int vectors) {
-    vfloat right[TILE_VECTORS];
-    UNROLL
-    for (int v = 0; v < vectors; v++) right[v] = load(panel + v * LANES);
+/* One or two rows have too few sums to hide a multiply-add's latency, so steps of depth get their own. */
+INLINE int copies_for(int rows) { return rows == 1 ? 4 : rows == 2 ? 2 : 1; }
+
+INLINE void add_products(vfloat (*sums)[TILE_VECTORS], const float *const *left, int64_t k, const vfloat *right,
+                         int rows, int vectors) {
     UNROLL
     for (int r = 0; r < rows; r++) {
         vfloat x = splat(left[r][k]);
         UNROLL
         for (int v = 0; v < vectors; v++) sums[r][v] = add_product(sums[r][v], x, right[v]);
     }
+}
+
+INLINE void accumulate(vfloat (*sums)[TILE_VECTORS], const float *const *left, int64_t k, const float *panel, int rows,
+                       int vectors) {
+    vfloat right[TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) right[v] = load(panel + v * LANES);
+    add_products(sums, left, k, right, rows, vectors);
 }
 
 typedef vfloat tile_sums[TILE_ROWS][TILE_VECTORS];
@@ -87,9 +104,8 @@ INLINE void finish_tile(const tile *shared, tile_sums sums, int rows, int vector
     }
 }
 
-INLINE void multiply_floats(const tile *t, int rows, int vectors) {
-    /* One or two rows have too few sums to hide a multiply-add's latency, so steps of depth get their own. */
-    const int copies = rows == 1 ? 4 : rows == 2 ? 2 : 1;
+INLINE void multiply_float32(const tile *t, int rows, int vectors) {
+    const int copies = copies_for(rows);
     tile_sums sums;
     UNROLL
     for (int v = 0; v < vectors; v++) {
@@ -133,10 +149,14 @@ INLINE void fetch_output(const tile *t, int rows) {
     }
 }
 
-INLINE void next_tile(tile *t, int rows) {
+INLINE void pass_rows(tile *t, int rows) {
     t->left += rows, t->out = (char *)t->out + rows * t->out_stride * t->out_size;
     if (t->ranges) t->ranges += rows;
     if (t->residual) t->residual += rows * t->out_stride;
+}
+
+INLINE void next_tile(tile *t, int rows) {
+    pass_rows(t, rows);
     t->ahead += t->taps * t->depth * (CACHE_LINE / UNROLLED);
     if (t->ahead >= t->ahead_end) t->ahead = t->panel, t->ahead_end = t->panel;
 }
@@ -152,13 +172,22 @@ INLINE void next_tile(tile *t, int rows) {
         }                                                                                                              \
     }
 /* clang-format off */
-#define DEFINE_TILES(table, kernel)                                                                                    \
-    DEFINE_TILE(kernel, 1) DEFINE_TILE(kernel, 2) DEFINE_TILE(kernel, 3)                                               \
-    DEFINE_TILE(kernel, 4) DEFINE_TILE(kernel, 5) DEFINE_TILE(kernel, 6)                                               \
-    static const tile_kernel table[TILE_ROWS] = {kernel##_1, kernel##_2, kernel##_3, kernel##_4, kernel##_5, kernel##_6}
+#define TILE_TABLE(format)                                                                                             \
+    const tile_kernel KERNEL(ISA, format##_tiles)[TILE_ROWS] = {                                                       \
+        multiply_##format##_1, multiply_##format##_2, multiply_##format##_3,                                           \
+        multiply_##format##_4, multiply_##format##_5, multiply_##format##_6}
+#define DEFINE_TILES(format)                                                                                           \
+    DEFINE_TILE(multiply_##format, 1) DEFINE_TILE(multiply_##format, 2) DEFINE_TILE(multiply_##format, 3)              \
+    DEFINE_TILE(multiply_##format, 4) DEFINE_TILE(multiply_##format, 5) DEFINE_TILE(multiply_##format, 6)              \
+    TILE_TABLE(format)
 /* clang-format on */
 
-DEFINE_TILES(float_tiles, multiply_floats);
+#define float_tiles KERNEL(ISA_BASE, float32_tiles)
+#ifdef ISA_EXTENDS
+extern const tile_kernel float_tiles[];
+#else
+DEFINE_TILES(float32);
+#endif
 
 /* Any number of rows times one panel, which moves `t` past them. Meanwhile the `upcoming` bytes after `t->ahead` are
  * fetched. The last two tiles are evened out, as a short one is bound by latency. */

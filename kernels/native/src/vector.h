@@ -1,5 +1,6 @@
 /* Vectors of floats and of 32-bit integers. Arithmetic is the compiler's; all else that differs by instruction set
- * is here. A matrix tile is TILE_ROWS by TILE_VECTORS accumulators, which leaves registers for its operands. */
+ * is here, in bytes.h or in halves.h. A matrix tile is TILE_ROWS by TILE_VECTORS accumulators, which leaves registers
+ * for its operands. */
 #pragma once
 
 #include "fields.h"

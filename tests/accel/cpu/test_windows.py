@@ -50,14 +50,7 @@ def test_depthwise_3x3_on_whole_vectors_at_every_width(net):
 
 @programs(6)
 def test_a_large_expansion_is_done_inside_the_depthwise_convolution_after_it(net):
-    inputs, channels, window = net.pick(3, 16), net.pick(40, 43), net.pick(3, 5)
-    input = net.input([net.size(1, 2), inputs, net.size(36, least=3), net.size(101, least=3)], dim_order=(0, 2, 3, 1))
-    bias = net.pick(None, net.weight(channels))
-    wide = net.call("convolution", input, net.weight(channels, inputs, 1, 1), bias, [1], [0], [1], False, [0], 1)
-    geometry = ([net.number(1, 2)], [window // 2], [1], False, [0], channels)
-    activated = net.call(net.pick("relu", "sigmoid"), wide)
-    result = net.call("convolution", activated, net.weight(channels, 1, window, window), None, *geometry)
-    assert len(net.check(result, tolerance=1e-5)) == 1
+    assert len(net.check(layers.inverted_residual(net), tolerance=1e-5)) == 1
 
 
 @programs(6)
@@ -71,17 +64,8 @@ def test_a_deep_pointwise_convolution_adds_up_its_slices(net):
 
 @programs(30)
 def test_transposed_convolution(net):
-    axes, groups = net.number(1, 2), net.pick(1, 1, 2)
-    size, stride, dilation = (
-        [net.pick(*options) for _ in range(axes)] for options in ((1, 2, 3, 4), (1, 2, 3), (1, 1, 2))
-    )
-    padding = [net.number(0, d * (k - 1) // 2) for k, d in zip(size, dilation)]
-    extra = [net.number(0, max(s, d) - 1) for s, d in zip(stride, dilation)]
-    inputs, outputs = groups * net.pick(1, 3, 17), net.pick(1, 5, 19)
-    input = net.operand([net.size(1, 2), inputs, *(net.size(1, 4, 7) for _ in range(axes))])
-    weight, bias = net.weight(inputs, outputs, *size), net.pick(None, net.weight(outputs * groups))
     net.maybe_specials()
-    result = net.call("convolution", input, weight, bias, stride, padding, dilation, True, extra, groups)
+    result = layers.transposed(net)
     net.check(net.call("relu", result) if net.flag() else result, tolerance=1e-5)
 
 

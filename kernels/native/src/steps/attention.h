@@ -1,14 +1,20 @@
 /* softmax(scale * query x keys + mask) x values, a few rows at a time, so that the scores never leave the cache. */
 #include "../blocking.h"
+#include "../bytes.h"
+#include "../convert.h"
 #include "../tile.h"
 
-/* Strides run over batch, head and row; those of the keys end with their depth's. Query head h uses key head
- * h / (heads / key_heads). If `causal`, row r sees the keys up to first_row + r. If `safe`, a row whose scores are
- * all -inf gives zeros. */
-STEP(attention, float *out, const float *query, const float *keys, const float *values, OPTIONAL const float *mask,
+/* Keys or values: float32, float16, bfloat16 or int8. A row of int8 stands for (element - zero point) * scale, with
+ * its own of each. Strides run over batch, head, row and column. The values' rows are dense. */
+STRUCT(attended, typed_input elements, int64_t strides[4], OPTIONAL const float *scales,
+       OPTIONAL int64_t scale_strides[3], OPTIONAL const int8_t *zero_points, OPTIONAL int64_t zero_point_strides[3]);
+
+/* Strides run over batch, head and row. Query head h uses key head h / (heads / key_heads). If `causal`, row r sees the
+ * keys up to first_row + r. If `safe`, a row whose scores are all -inf gives zeros. */
+STEP(attention, float *out, const float *query, attended keys, attended values, OPTIONAL const float *mask,
      int64_t batch, int64_t heads, int64_t key_heads, int64_t rows, int64_t length, int64_t depth, int64_t value_depth,
      float scale, bool safe, bool causal, int64_t first_row, int64_t out_strides[3], int64_t query_strides[3],
-     int64_t key_strides[4], int64_t value_strides[3], int64_t mask_strides[3]);
+     int64_t mask_strides[3]);
 
 enum {
     SCORE_ROWS = 24,
@@ -21,9 +27,9 @@ typedef struct {
     int64_t group, parts;
 } attention_job;
 
-/* The keys and the values in panels, and SCORE_ROWS rows of scores. */
+/* SCORE_ROWS rows of scores, the keys and the values in panels, and one panel's keys as rows of float32. */
 typedef struct {
-    float *scores, *keys, *values;
+    float *scores, *keys, *values, *widened;
     int64_t score_stride;
 } attention_scratch;
 
@@ -34,6 +40,8 @@ INLINE attention_scratch lay_out_attention(const attention_step *s, pte_scratch 
     pieces.keys = take(&scratch->own, times(length, s->depth), sizeof(float));
     pieces.values =
         take(&scratch->own, times(round_up(s->value_depth, scratch->tiles.panel), s->length), sizeof(float));
+    if (s->keys.elements.type != TYPE_float32)
+        pieces.widened = take(&scratch->own, s->depth, scratch->tiles.panel * (int64_t)sizeof(float));
     return pieces;
 }
 
@@ -46,6 +54,41 @@ typedef struct {
 
 INLINE int64_t offset_of(const int64_t *strides, int64_t batch, int64_t head, int64_t row) {
     return batch * strides[0] + head * strides[1] + row * strides[2];
+}
+
+/* The keys or the values of one head. `row_bytes` is how far apart they are. */
+typedef struct {
+    element_type type;
+    const char *elements;
+    const float *scales;
+    const int8_t *zero_points;
+    int64_t row_bytes, column_stride, scale_stride, zero_point_stride;
+} head_rows;
+
+INLINE head_rows head_of(const attended *a, int64_t batch, int64_t head) {
+    return (head_rows){a->elements.type,
+                       input_at(a->elements, offset_of(a->strides, batch, head, 0)),
+                       optional_at(a->scales, offset_of(a->scale_strides, batch, head, 0)),
+                       a->zero_points ? a->zero_points + offset_of(a->zero_point_strides, batch, head, 0) : NULL,
+                       a->strides[2] * size_of_type(a->elements.type),
+                       a->strides[3],
+                       a->scale_strides[2],
+                       a->zero_point_strides[2]};
+}
+
+INLINE float scale_of(const head_rows *h, element_type type, int64_t row) {
+    return type == TYPE_int8 ? h->scales[row * h->scale_stride] : 1;
+}
+
+INLINE int32_t zero_point_of(const head_rows *h, element_type type, int64_t row) {
+    return type == TYPE_int8 ? h->zero_points[row * h->zero_point_stride] : 0;
+}
+
+/* Up to `count` of a dense row's elements, before its scale. Lanes past them are finite. */
+INLINE vfloat load_stored(const char *row, element_type type, int32_t zero_point, int64_t at, int64_t count) {
+    if (type == TYPE_float32) return load_up_to((const float *)row + at, count);
+    if (type == TYPE_int8) return to_float(load_bytes_up_to((const int8_t *)row + at, count) - zero_point);
+    return load_halves((const uint16_t *)row + at, type, count);
 }
 
 INLINE query_row query_at(const attention_job *job, int64_t batch, int64_t key_head, int64_t index) {
@@ -75,57 +118,108 @@ static float weigh(const attention_step *s, const query_row *row, float *scores)
     return is_hidden && sum == 0 ? 0 : 1 / sum;
 }
 
-INLINE float dot(const float *a, const float *b, int64_t count) {
+INLINE float dot(const float *a, const char *b, element_type type, int32_t zero_point, int64_t count) {
     vfloat sums[2] = {0};
     int64_t i = 0;
     for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        sums[0] = multiply_add(load(a + i), load(b + i), sums[0]);
-        sums[1] = multiply_add(load(a + i + LANES), load(b + i + LANES), sums[1]);
+        sums[0] = multiply_add(load(a + i), load_stored(b, type, zero_point, i, LANES), sums[0]);
+        sums[1] = multiply_add(load(a + i + LANES), load_stored(b, type, zero_point, i + LANES, LANES), sums[1]);
     }
     for (; i < count; i += LANES)
-        sums[0] = multiply_add(load_up_to(a + i, count - i), load_up_to(b + i, count - i), sums[0]);
+        sums[0] = multiply_add(load_up_to(a + i, count - i), load_stored(b, type, zero_point, i, count - i), sums[0]);
     return lane_sum(sums[0] + sums[1]);
 }
 
-INLINE void fetch_row(const float *row, int64_t count) {
-    for (int64_t i = 0; i < count; i += CACHE_LINE / 4) __builtin_prefetch(row + i, 0, 2);
+INLINE void fetch_row(const char *row, int64_t bytes) {
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(row + i, 0, 2);
 }
 
 enum { VALUE_VECTORS = 8 };
 
-INLINE void mix_values(float *out, const float *weights, int64_t length, const float *values, int64_t stride,
-                       int64_t columns, float factor) {
+/* `columns` of the values, from `first`. */
+INLINE void mix_values(const query_row *row, const float *weights, const head_rows *values, element_type type,
+                       int64_t first, int64_t columns, float factor) {
     vfloat sums[VALUE_VECTORS] = {0};
-    for (int64_t key = 0; key < length; key++, values += stride) {
+    const char *value = values->elements + first * size_of_type(type);
+    for (int64_t key = 0; key < row->length; key++, value += values->row_bytes) {
+        const vfloat weight = splat(weights[key] * scale_of(values, type, key));
+        const int32_t zero_point = zero_point_of(values, type, key);
         UNROLL
         for (int v = 0; v < VALUE_VECTORS; v++)
             if (v * LANES < columns)
                 sums[v] =
-                    multiply_add(splat(weights[key]), load_up_to(values + v * LANES, columns - v * LANES), sums[v]);
+                    multiply_add(weight, load_stored(value, type, zero_point, v * LANES, columns - v * LANES), sums[v]);
     }
     UNROLL
     for (int v = 0; v < VALUE_VECTORS; v++)
-        if (v * LANES < columns) store_up_to(out + v * LANES, sums[v] * factor, columns - v * LANES);
+        if (v * LANES < columns) store_up_to(row->out + first + v * LANES, sums[v] * factor, columns - v * LANES);
 }
 
-/* One row, reading the keys and values where they are. */
-static void attend_in_place(const attention_step *s, query_row row, const float *keys, const float *values,
-                            float *scores, int is_cold) {
+/* One row, reading the keys and values where they are. Both are of this type. */
+INLINE void attend_in_place_as(element_type type, const attention_step *s, query_row row, head_rows keys,
+                               head_rows values, float *scores, int is_cold) {
     /* A cache's rows are too far apart for the processor to fetch ahead by itself. */
     enum { KEYS_AHEAD = 12, WIDTH = VALUE_VECTORS * LANES };
     for (int64_t key = 0; key < row.length; key++) {
         if (is_cold) {
-            fetch_row(keys + (key + KEYS_AHEAD) * s->key_strides[2], s->depth);
-            fetch_row(values + key * s->value_strides[2], s->value_depth);
+            fetch_row(keys.elements + (key + KEYS_AHEAD) * keys.row_bytes, s->depth * size_of_type(type));
+            fetch_row(values.elements + key * values.row_bytes, s->value_depth * size_of_type(type));
         }
-        scores[key] = dot(row.query, keys + key * s->key_strides[2], s->depth);
+        scores[key] = scale_of(&keys, type, key) * dot(row.query, keys.elements + key * keys.row_bytes, type,
+                                                       zero_point_of(&keys, type, key), s->depth);
     }
     float factor = weigh(s, &row, scores);
-    int64_t column = 0, stride = s->value_strides[2];
+    int64_t column = 0;
     for (; column + WIDTH <= s->value_depth; column += WIDTH)
-        mix_values(row.out + column, scores, row.length, values + column, stride, WIDTH, factor);
-    if (column < s->value_depth)
-        mix_values(row.out + column, scores, row.length, values + column, stride, s->value_depth - column, factor);
+        mix_values(&row, scores, &values, type, column, WIDTH, factor);
+    if (column < s->value_depth) mix_values(&row, scores, &values, type, column, s->value_depth - column, factor);
+}
+
+static NOINLINE void attend_in_place(const attention_step *s, query_row row, const head_rows *keys,
+                                     const head_rows *values, float *scores, int is_cold) {
+    switch (keys->type) {
+    case TYPE_float16: attend_in_place_as(TYPE_float16, s, row, *keys, *values, scores, is_cold); break;
+    case TYPE_bfloat16: attend_in_place_as(TYPE_bfloat16, s, row, *keys, *values, scores, is_cold); break;
+    case TYPE_int8: attend_in_place_as(TYPE_int8, s, row, *keys, *values, scores, is_cold); break;
+    default: attend_in_place_as(TYPE_float32, s, row, *keys, *values, scores, is_cold);
+    }
+}
+
+/* `count` real numbers of a row, from column `first`. */
+static void widen_row(float *to, const head_rows *h, int64_t row, int64_t first, int64_t count) {
+    const char *from = h->elements + row * h->row_bytes + first * h->column_stride * size_of_type(h->type);
+    read_floats(to, from, h->type, h->column_stride, count);
+    if (h->type != TYPE_int8) return;
+    const float zero_point = (float)zero_point_of(h, TYPE_int8, row), scale = scale_of(h, TYPE_int8, row);
+    for (int64_t i = 0; i < count; i += LANES)
+        store_up_to(to + i, (load_up_to(to + i, count - i) - zero_point) * scale, count - i);
+}
+
+static void pack_keys(const attention_step *s, const head_rows *keys, const attention_scratch *pieces) {
+    for (int64_t key = 0; key < s->length; key += PANEL) {
+        float *panel = pieces->keys + key * s->depth;
+        const int64_t count = least(s->length - key, PANEL);
+        if (keys->type == TYPE_float32) {
+            const float *rows = (const float *)(keys->elements + key * keys->row_bytes);
+            pack_panel(panel, rows, s->depth, count, keys->column_stride, s->keys.strides[2]);
+        } else {
+            for (int64_t i = 0; i < count; i++) widen_row(pieces->widened + i * s->depth, keys, key + i, 0, s->depth);
+            pack_panel(panel, pieces->widened, s->depth, count, 1, s->depth);
+        }
+    }
+}
+
+static void pack_values(const attention_step *s, const head_rows *values, const attention_scratch *pieces) {
+    for (int64_t column = 0; column < s->value_depth; column += PANEL) {
+        float *panel = pieces->values + column * s->length;
+        const int64_t count = least(s->value_depth - column, PANEL);
+        if (values->type == TYPE_float32) {
+            pack_panel(panel, (const float *)values->elements + column, s->length, count, s->values.strides[2], 1);
+        } else {
+            if (count < PANEL) memset(panel, 0, (size_t)s->length * PANEL * sizeof(float));
+            for (int64_t key = 0; key < s->length; key++) widen_row(panel + key * PANEL, values, key, column, count);
+        }
+    }
 }
 
 static void attend_packed(const attention_step *s, const query_row *rows, int64_t count,
@@ -161,21 +255,16 @@ static void attend(const void *work, int64_t task, void *scratch) {
     int64_t part = task % job->parts, key_head = task / job->parts % s->key_heads,
             batch = task / job->parts / s->key_heads;
     int64_t queries = s->rows * job->group;
-    const float *keys = s->keys + offset_of(s->key_strides, batch, key_head, 0);
-    const float *values = s->values + offset_of(s->value_strides, batch, key_head, 0);
+    const head_rows keys = head_of(&s->keys, batch, key_head), values = head_of(&s->values, batch, key_head);
     const attention_scratch pieces = lay_out_attention(s, SCRATCH(scratch, NULL));
-    if (queries < MIN_PACKED_ROWS && s->key_strides[3] == 1) {
+    if (queries < MIN_PACKED_ROWS && keys.column_stride == 1 && keys.type == values.type) {
         for (int64_t index = part; index < queries; index += job->parts)
-            attend_in_place(s, query_at(job, batch, key_head, index), keys, values, pieces.scores, index == part);
+            attend_in_place(s, query_at(job, batch, key_head, index), &keys, &values, pieces.scores, index == part);
         return;
     }
 
-    for (int64_t key = 0; key < s->length; key += PANEL)
-        pack_panel(pieces.keys + key * s->depth, keys + key * s->key_strides[2], s->depth, s->length - key,
-                   s->key_strides[3], s->key_strides[2]);
-    for (int64_t column = 0; column < s->value_depth; column += PANEL)
-        pack_panel(pieces.values + column * s->length, values + column, s->length, s->value_depth - column,
-                   s->value_strides[2], 1);
+    pack_keys(s, &keys, &pieces);
+    pack_values(s, &values, &pieces);
     /* Parts take turns at the rows, which evens out a causal mask. */
     for (int64_t first = part * SCORE_ROWS; first < queries && !pte_is_stopped(); first += job->parts * SCORE_ROWS) {
         query_row rows[SCORE_ROWS];

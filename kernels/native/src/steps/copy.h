@@ -1,14 +1,15 @@
-/* Copying between any two layouts. */
+/* Copying between any two layouts, and between the float types. */
+#include "../convert.h"
 #include "../tile.h"
-#include "../walk.h"
 
-/* The output's strides fall. */
-STEP(copy, void *out MAY_ALIAS(input), const void *input, int64_t itemsize, int64_t rank, int64_t sizes[MAX_RANK],
-     int64_t out_strides[MAX_RANK], int64_t in_strides[MAX_RANK]);
+/* The output's strides fall. `itemsize` is the input's. */
+STEP(copy, void *out MAY_ALIAS(input), const void *input, int64_t itemsize, OPTIONAL conversion conversion,
+     int64_t rank, int64_t sizes[MAX_RANK], int64_t out_strides[MAX_RANK], int64_t in_strides[MAX_RANK]);
 
 typedef struct {
     const copy_step *step;
     walk walk;
+    mover mover;
 } copy_job;
 
 /* A transposition goes in bands of this many output rows, which read whole cache lines. */
@@ -18,12 +19,11 @@ static void copy_part(const void *work, int64_t task, void *scratch) {
     (void)scratch;
     const copy_job *job = work;
     const walk *w = &job->walk;
-    int64_t itemsize = job->step->itemsize;
     span part = elements_of(w, task);
     for (cursor at = cursor_at(w, part.first); part.first < part.end;) {
         int64_t count = least(left_in_row(w, &at), part.end - part.first);
-        copy_run((char *)job->step->out + at.offsets[0] * itemsize, inner_stride(w, 0),
-                 (const char *)job->step->input + at.offsets[1] * itemsize, inner_stride(w, 1), count, itemsize);
+        move_run(&job->mover, job->step->out, at.offsets[0], inner_stride(w, 0), job->step->input, at.offsets[1],
+                 inner_stride(w, 1), count);
         advance(w, &at, count);
         part.first += count;
     }
@@ -64,14 +64,14 @@ static void lengthen_rows(walk *w) {
 
 static pte_status run_copy(pte_run *run, const copy_step *s) {
     copy_job job;
-    job.step = s;
+    job.step = s, job.mover = mover_of(run, s->conversion, s->itemsize);
     walk *w = &job.walk;
     plan_walk(w, 2, s->rank, s->sizes, (const int64_t *[]){s->out_strides, s->in_strides});
     if (w->elements == 0) return PTE_OK;
     lengthen_rows(w);
     double cost =
         (double)w->elements * (inner_stride(w, 0) == 1 && inner_stride(w, 1) <= 1 ? (double)s->itemsize / 16 : 1);
-    if (s->itemsize == 4 && w->rank > 1 && inner_stride(w, 0) == 1 && inner_stride(w, 1) > 1 &&
+    if (s->itemsize == 4 && !job.mover.convert && w->rank > 1 && inner_stride(w, 0) == 1 && inner_stride(w, 1) > 1 &&
         w->strides[1][w->rank - 2] == 1) {
         int64_t height = w->sizes[w->rank - 2], matrices = w->elements / height / w->sizes[w->rank - 1];
         pte_parallel(run, transpose_band, &job, matrices * divide_up(height, BAND), cost);

@@ -169,12 +169,17 @@ static void depthwise_row(const void *fields, const float *const *rows, span tap
     activate(&s->epilogue, line.out, length);
 }
 
+INLINE slide_job depthwise_job(const depthwise_step *s) {
+    return SLIDE_JOB(s, depthwise_row, s->expansion.weights.depth ? &s->expansion : NULL);
+}
+
 INLINE void lay_out_depthwise(const depthwise_step *s, pte_scratch *scratch) {
-    lay_out_slide(&SLIDE_JOB(s, depthwise_row, s->expansion), scratch);
+    const slide_job job = depthwise_job(s);
+    lay_out_slide(&job, scratch);
 }
 
 static pte_status run_depthwise(pte_run *run, const depthwise_step *s) {
-    slide(run, SLIDE_JOB(s, depthwise_row, s->expansion));
+    slide(run, depthwise_job(s));
     return PTE_OK;
 }
 

@@ -10,14 +10,15 @@ _Static_assert(MAX_INDICES + 2 <= MAX_WALKED, "the walk has the input and the ou
 STRUCT(index_tensor, typed_input elements, int64_t limit, int64_t step, int64_t strides[MAX_RANK]);
 
 /* The walk is over the picked elements. The indices are into the input, or with `scatter` into the output. A negative
- * one counts from the end if it `wraps`. */
-STEP(gather, void *out, const void *input, int64_t itemsize, bool scatter, bool wraps, int64_t rank,
-     int64_t sizes[MAX_RANK], int64_t out_strides[MAX_RANK], int64_t in_strides[MAX_RANK], int64_t index_count,
-     index_tensor indices[MAX_INDICES]);
+ * one counts from the end if it `wraps`. `itemsize` is the input's. */
+STEP(gather, void *out, const void *input, int64_t itemsize, OPTIONAL conversion conversion, bool scatter, bool wraps,
+     int64_t rank, int64_t sizes[MAX_RANK], int64_t out_strides[MAX_RANK], int64_t in_strides[MAX_RANK],
+     int64_t index_count, index_tensor indices[MAX_INDICES]);
 
 enum { PICKS_PER_POLL = 1 << 16 };
 
 static pte_status visit_picks(pte_run *run, const gather_step *s, const walk *w, int copies) {
+    const mover mover = mover_of(run, s->conversion, s->itemsize);
     int row_has_one_pick = 1;
     for (int i = 0; i < s->index_count; i++) row_has_one_pick &= inner_stride(w, i + 2) == 0;
     int64_t count = row_has_one_pick ? w->sizes[w->rank - 1] : 1;
@@ -39,9 +40,8 @@ static pte_status visit_picks(pte_run *run, const gather_step *s, const walk *w,
             offset += index * s->indices[i].step;
         }
         if (!copies) continue;
-        char *out = (char *)s->out + (at.offsets[0] + (s->scatter ? offset : 0)) * s->itemsize;
-        const char *in = (const char *)s->input + (at.offsets[1] + (s->scatter ? 0 : offset)) * s->itemsize;
-        copy_run(out, inner_stride(w, 0), in, inner_stride(w, 1), count, s->itemsize);
+        move_run(&mover, s->out, at.offsets[0] + (s->scatter ? offset : 0), inner_stride(w, 0), s->input,
+                 at.offsets[1] + (s->scatter ? 0 : offset), inner_stride(w, 1), count);
     }
     return PTE_OK;
 }

@@ -75,11 +75,11 @@ static void pool_row(const void *fields, const float *const *in, span rows, int6
 }
 
 INLINE void lay_out_pool(const pool_step *s, pte_scratch *scratch) {
-    lay_out_slide(&SLIDE_JOB(s, pool_row, (expansion){0}), scratch);
+    lay_out_slide(&SLIDE_JOB(s, pool_row, NULL), scratch);
 }
 
 static pte_status run_pool(pte_run *run, const pool_step *s) {
-    slide(run, SLIDE_JOB(s, pool_row, (expansion){0}));
+    slide(run, SLIDE_JOB(s, pool_row, NULL));
     return PTE_OK;
 }
 

@@ -3,13 +3,17 @@
  * The transforms spread a NaN or an infinity over a patch, and can overflow where the convolution does not. So a patch
  * with a result that is not finite is computed again, directly. */
 #include "../blocking.h"
-#include "../tile.h"
+#include "../narrow_tile.h"
 
-/* Weights are [panel][36][depth][PANEL], and `padding` is one pixel of zeros. Only a direct patch reads `filters`:
- * [channels][depth][3][3] of any strides, each channel's times its one of `factors`, which are [panel][PANEL]. */
-STEP(winograd, float *out, const float *input, const float *weights, const float *filters, int64_t filter_strides[4],
-     const float *factors, const float *bias, const float *padding, int64_t depth, int64_t channels, window window,
-     epilogue epilogue, void *workspace);
+/* float32 weights are transformed already, as [panel][36][depth][PANEL]. Only a direct patch then reads `filters`,
+ * which are [channels][depth][3][3] of any strides. Sixteen bits could not hold a transform accurately, so such weights
+ * are the filters, as [panel][9][depth][PANEL], and each task transforms those that it needs.
+ *
+ * A channel's filters are yet to be multiplied by its one of `factors`, which are [panel][PANEL]. `padding` is one
+ * pixel of zeros. */
+STEP(winograd, float *out, const float *input, weight_format format, const void *weights, OPTIONAL const float *filters,
+     OPTIONAL int64_t filter_strides[4], const float *factors, const float *bias, const float *padding, int64_t depth,
+     int64_t channels, window window, epilogue epilogue, void *workspace);
 
 enum { PATCH_BLOCK = 30 };
 
@@ -17,8 +21,8 @@ typedef struct {
     /* The transform of every 6x6 input patch, as [patch][36][depth] with `patch_stride` floats to a patch. */
     float *spectra;
     int64_t across, down, patch_stride;
-    /* A thread's [36][PATCH_BLOCK][PANEL]. */
-    float *products;
+    /* A thread's [36][PATCH_BLOCK][PANEL], and for 16-bit weights one row of their transform, [6][depth][PANEL]. */
+    float *products, *transformed;
 } winograd_scratch;
 
 INLINE winograd_scratch lay_out_winograd(const winograd_step *s, pte_scratch *scratch) {
@@ -28,6 +32,8 @@ INLINE winograd_scratch lay_out_winograd(const winograd_step *s, pte_scratch *sc
     int64_t patches = times(s->window.batch, times(pieces.across, pieces.down));
     pieces.spectra = take(&scratch->shared, times(patches, pieces.patch_stride), sizeof(float));
     pieces.products = take(&scratch->own, 36 * PATCH_BLOCK * scratch->tiles.panel, sizeof(float));
+    if (s->format != FORMAT_float32)
+        pieces.transformed = take(&scratch->own, s->depth, 6 * scratch->tiles.panel * (int64_t)sizeof(float));
     return pieces;
 }
 
@@ -157,11 +163,72 @@ static vfloat write_patch(const winograd_step *s, patch_corner at, const float *
     return total;
 }
 
+/* Row `k` of one tap's panel of 16-bit filters. */
+INLINE const char *filter_row(const winograd_step *s, int64_t panel, int tap, int64_t k) {
+    return (const char *)s->weights + ((panel * 9 + tap) * s->depth + k) * row_bytes_of(FORMAT_float16);
+}
+
+/* Row `i` of the 6x6 transform of a panel's filters, to which their rows `first` to `last` contribute. */
+INLINE void transform_filters_as(weight_format format, const winograd_step *s, float *to, int64_t panel, int i,
+                                 int first, int last) {
+    /* Down a filter, each row has its factors. Across it, the same are written out. */
+    static const float down[6][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 24}};
+    const int64_t depth = s->depth, matrix = depth * PANEL, row_bytes = row_bytes_of(format);
+    vfloat factors[TILE_VECTORS][3];
+    for (int v = 0; v < TILE_VECTORS; v++)
+        for (int y = 0; y < 3; y++)
+            factors[v][y] = load(s->factors + panel * PANEL + v * LANES) * (down[i][y] / (24 * 24));
+    const char *row = filter_row(s, panel, 0, 0);
+    for (int64_t k = 0; k < depth; k++, row += row_bytes, to += PANEL) {
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            vfloat g[3];
+            UNROLL
+            for (int x = 0; x < 3; x++) {
+                UNROLL
+                for (int y = first; y <= last; y++) {
+                    vfloat weight = widened_vector(format, row + (y * 3 + x) * depth * row_bytes, v, (vint){0});
+                    g[x] = y == first ? weight * factors[v][y] : multiply_add(weight, factors[v][y], g[x]);
+                }
+            }
+            vfloat even1 = (g[0] + g[2]) * -4.0f, even2 = multiply_add(g[2], splat(4.0f), g[0]);
+            vfloat across[6] = {g[0] * 6.0f,
+                                multiply_add(g[1], splat(-4.0f), even1),
+                                multiply_add(g[1], splat(4.0f), even1),
+                                multiply_add(g[1], splat(2.0f), even2),
+                                multiply_add(g[1], splat(-2.0f), even2),
+                                g[2] * 24.0f};
+            UNROLL
+            for (int j = 0; j < 6; j++) store(to + j * matrix + v * LANES, across[j]);
+        }
+    }
+}
+
+INLINE void transform_filter_row(weight_format format, const winograd_step *s, float *to, int64_t panel, int i) {
+    if (i == 0) transform_filters_as(format, s, to, panel, i, 0, 0);
+    else if (i == 5) transform_filters_as(format, s, to, panel, i, 2, 2);
+    else transform_filters_as(format, s, to, panel, i, 0, 2);
+}
+
+/* The [depth][PANEL] weights of one of the 36 points, which are asked for in order. */
+static NOINLINE const float *weights_at(const winograd_step *s, float *transformed, int64_t panel, int point) {
+    if (s->format == FORMAT_float32) return (const float *)s->weights + (panel * 36 + point) * s->depth * PANEL;
+    if (point % 6 == 0 && s->format == FORMAT_float16)
+        transform_filter_row(FORMAT_float16, s, transformed, panel, point / 6);
+    else if (point % 6 == 0) transform_filter_row(FORMAT_bfloat16, s, transformed, panel, point / 6);
+    return transformed + point % 6 * s->depth * PANEL;
+}
+
 /* `depth` rows of one tap's panel, after `skipped`. */
 static void pack_tap(const winograd_step *s, float *packed, int64_t panel, int tap, int64_t skipped, int64_t depth) {
     const int64_t *strides = s->filter_strides, channel = panel * PANEL;
     int64_t first = channel * strides[0] + skipped * strides[1] + tap / 3 * strides[2] + tap % 3 * strides[3];
-    pack_panel(packed, s->filters + first, depth, s->channels - channel, strides[1], strides[0]);
+    if (s->format == FORMAT_float32)
+        pack_panel(packed, s->filters + first, depth, s->channels - channel, strides[1], strides[0]);
+    else
+        for (int64_t at = 0; at < depth * PANEL; at += LANES)
+            store(packed + at, widened_vector(s->format, filter_row(s, panel, tap, skipped + at / PANEL),
+                                              (int)(at % PANEL / LANES), (vint){0}));
     for (int64_t at = 0; at < depth * PANEL; at += LANES)
         store(packed + at, load(packed + at) * load(s->factors + channel + at % PANEL));
 }
@@ -198,19 +265,23 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
     const winograd_step *s = job->step;
     block b = block_at(&job->cut, task);
     const int64_t patches = b.rows.end - b.rows.first, matrix = s->depth * PANEL, stride = patches * PANEL;
-    float *products = lay_out_winograd(s, SCRATCH(scratch, NULL)).products;
+    const winograd_scratch own = lay_out_winograd(s, SCRATCH(scratch, NULL));
+    float *products = own.products;
     patch_corner corners[PATCH_BLOCK];
     for (int64_t p = 0; p < patches; p++) corners[p] = corner_of(job, b.rows.first + p);
     for (int64_t panel = b.panels.first; panel < b.panels.end; panel++) {
         int64_t columns = round_up(least(s->channels - panel * PANEL, PANEL), LANES);
-        for (int64_t point = 0; point < 36; point++) {
+        for (int point = 0; point < 36; point++) {
             const void *left[PATCH_BLOCK];
             for (int64_t p = 0; p < patches; p++)
                 left[p] = job->shared.spectra + (b.rows.first + p) * job->shared.patch_stride + point * s->depth;
-            const float *weights = s->weights + (panel * 36 + point) * matrix;
+            const float *weights = weights_at(s, own.transformed, panel, point);
             tile t = plain_tile(left, s->depth, weights, products + point * stride, PANEL, columns);
-            t.ahead = (const char *)(weights + matrix);
-            multiply_panel(float_tiles, t, patches, matrix * (int64_t)sizeof(float));
+            /* Meanwhile the next weights are fetched: the next point's, or a share of the next panel's filters. */
+            const int64_t upcoming = own.transformed ? matrix / 2 : matrix * (int64_t)sizeof(float);
+            t.ahead =
+                own.transformed ? filter_row(s, panel + 1, 0, 0) + point * upcoming : (const char *)(weights + matrix);
+            multiply_panel(float_tiles, t, patches, upcoming);
         }
         patch_corner failed[PATCH_BLOCK];
         int64_t failures = 0;
@@ -228,8 +299,13 @@ static pte_status run_winograd(pte_run *run, const winograd_step *s) {
     winograd_job job = {.step = s, .shared = lay_out_winograd(s, SCRATCH(NULL, s->workspace))};
     int64_t patches = s->window.batch * job.shared.across * job.shared.down;
     if (patches == 0) return PTE_OK;
-    job.cut = cut_product(1, patches, divide_up(s->channels, PANEL), 36 * s->depth * 4, 36 * s->depth * PANEL * 4,
-                          PATCH_BLOCK, 0, run->threads);
+    /* Each block transforms 16-bit filters again, so then threads share out the panels first. */
+    const int64_t panels = divide_up(s->channels, PANEL);
+    const span row_limits = {s->format == FORMAT_float32 ? MIN_BLOCK_ROWS
+                                                         : fewest_rows(patches, panels, PATCH_BLOCK, run->threads),
+                             PATCH_BLOCK};
+    job.cut =
+        cut_product(1, patches, panels, 36 * s->depth * 4, 36 * s->depth * PANEL * 4, row_limits, 0, run->threads);
     pte_parallel(run, transform_patch, &job, patches, (double)(patches * s->depth) * 100 / LANES);
     pte_parallel(run, multiply_patches, &job, blocks_in(&job.cut), product_cost(36 * patches * s->channels, s->depth));
     return PTE_OK;
