@@ -8,7 +8,7 @@ import numpy as np
 from pte.core.scalar_type import ScalarType
 from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.operator import Operator
-from pte.kernels.shapes import Shaped, are_real
+from pte.kernels.shapes import PART_TYPES, Shaped, are_real
 from pte.kernels.symbolic import Dim, Shape
 from pte.kernels.table import operator_named
 
@@ -55,6 +55,16 @@ class Emitter(Checks):
 
     def reshape(self, tensor: Shaped, shape: Sequence[Dim]) -> Shaped:
         return tensor if tensor.shape == tuple(shape) else self("view_copy", tensor, list(shape))
+
+    def split_complex(self, tensor: Shaped) -> tuple[Shaped, Shaped]:
+        """The real and the imaginary part."""
+        self.require(tensor.scalar_type in (ScalarType.COMPLEX64, ScalarType.COMPLEX128))
+        pairs = self("view_as_real_copy", tensor, to=PART_TYPES[tensor.scalar_type])
+        return self("select_copy.int_out", pairs, -1, 0), self("select_copy.int_out", pairs, -1, 1)
+
+    def join_complex(self, real: Shaped, imaginary: Shaped) -> Shaped:
+        is_double = real.scalar_type is ScalarType.FLOAT64
+        return self("complex", real, imaginary, to=ScalarType.COMPLEX128 if is_double else ScalarType.COMPLEX64)
 
     def _part(self, operator: Operator, args: tuple[Any, ...], results: list[Shaped]) -> list[Shaped]:
         return results

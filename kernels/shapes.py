@@ -3,7 +3,7 @@
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
-from pte.kernels.checks import Checks
+from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.symbolic import Dim, Expr, Shape, less, upper
 
 INDEX_TYPES = (ScalarType.INT64, ScalarType.INT32)
@@ -11,6 +11,8 @@ FLOAT_TYPES = (ScalarType.FLOAT16, ScalarType.BFLOAT16, ScalarType.FLOAT32, Scal
 COMPLEX_TYPES = (ScalarType.COMPLEX32, ScalarType.COMPLEX64, ScalarType.COMPLEX128)
 # The `results` of an operator that gives elements, and where it found them.
 WITH_INDICES = (None, ScalarType.INT64)
+# The type of a complex number's real and imaginary parts.
+PART_TYPES = dict(zip(COMPLEX_TYPES, (ScalarType.FLOAT16, ScalarType.FLOAT32, ScalarType.FLOAT64)))
 BYTE_RANGES = {ScalarType.INT8: (-128, 127), ScalarType.UINT8: (0, 255)}
 
 
@@ -69,6 +71,13 @@ def given_shape(checks: Checks, *, size: list[Dim]) -> Shape:
 
 def with_size(shape: Shape, axis: int, size: Dim) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def whole_number(number: Dim | float) -> Dim:
+    """Models count in steps of 1.0 too."""
+    if isinstance(number, float) and not (number.is_integer() and abs(number) < 2**31):
+        raise Mismatch
+    return int(number) if isinstance(number, float) else number
 
 
 def require_shape(checks: Checks, shape: Shape, *tensors: Shaped | None) -> None:

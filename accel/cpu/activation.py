@@ -7,7 +7,7 @@ from pte.kernels.table import full_name
 
 _SAME_NAMES = (
     "sigmoid tanh exp expm1 erf reciprocal sqrt rsqrt log log2 log10 log1p sin cos round floor ceil trunc "
-    "silu hardswish mish"
+    "silu hardswish mish exp2 erfc tan asin acos atan sinh cosh asinh acosh atanh"
 )
 # Each operator's function, and the arguments that are its parameters.
 _FUNCTIONS: dict[str, tuple[str, ...]] = {full_name(name): (name,) for name in _SAME_NAMES.split()} | {
@@ -16,7 +16,8 @@ _FUNCTIONS: dict[str, tuple[str, ...]] = {full_name(name): (name,) for name in _
     "aten::softplus.out": ("softplus", "beta", "threshold"),
 }
 _GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
-ACTIVATIONS = (*_SAME_NAMES.split(), "leaky_relu softplus gelu relu clamp hardtanh")
+# Those that the engine computes in no other way.
+ACTIVATIONS = (*_SAME_NAMES.split(), "leaky_relu softplus gelu")
 
 
 def activation_of(node: Node) -> tuple[str, float, float] | None:

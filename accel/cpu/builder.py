@@ -145,7 +145,9 @@ class Builder:
         """The two have one shape, and one type unless both are of `FLOAT_TYPES`."""
         itemsize = source.scalar_type.itemsize
         if itemsize > 8:
-            raise Refusal(f"{destination.scalar_type} is not supported")
+            for parts in zip(destination.parts(), source.parts()):
+                self.copy(*parts)
+            return destination
         out, into = destination.permuted(destination.order), source.permuted(destination.order)
         self.emit(
             "copy",

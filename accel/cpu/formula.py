@@ -9,8 +9,12 @@ from pte.accel.cpu.target import FLOAT_TYPES, limit, type_name
 from pte.accel.cpu.view import View
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
-from pte.graph.refusal import Refusal
+from pte.graph.constant import Constant
+from pte.kernels.shapes import PART_TYPES
 from pte.kernels.symbolic import Shape
+from pte.plan.plan import Failure
+
+_DIVISIONS = ("floor_divide", "trunc_divide", "remainder", "fmod")
 
 
 @record(frozen=True)
@@ -36,6 +40,13 @@ class Formula:
         return len(self.views) <= limit("MAX_OPERANDS") and self.length <= limit("MAX_FORMULA")
 
 
+def compute_type(scalar_type: ScalarType) -> ScalarType:
+    """The type in which the engine computes on this one. Bools are floats, so that tests nest in formulas of floats."""
+    if scalar_type is ScalarType.FLOAT64:
+        return scalar_type
+    return ScalarType.FLOAT32 if scalar_type in FLOAT_TYPES or scalar_type is ScalarType.BOOL else ScalarType.INT64
+
+
 def evaluate(builder: Builder, formula: Formula, compute: ScalarType, shape: Shape, scalar_type: ScalarType) -> View:
     """The output takes the layout of the first operand that has all its elements."""
     sources = formula.views
@@ -45,8 +56,10 @@ def evaluate(builder: Builder, formula: Formula, compute: ScalarType, shape: Sha
     first, *operands = (view.permuted(order) for view in (out, *views))
     program: list[dict[str, Any]] = []
     _slot_of(formula, sources, program)
+    may_fail = compute is ScalarType.INT64 and formula.function in _DIVISIONS
     builder.emit(
         "elementwise",
+        failure=Failure(f"{builder.node.operator.name}: integer division by zero") if may_fail else None,
         compute_type=type_name(compute),
         out=typed(first),
         operand_count=len(operands),
@@ -73,11 +86,22 @@ def _slot_of(operand: View | Formula, sources: list[View], program: list[dict[st
 def converted(builder: Builder, view: View, scalar_type: ScalarType) -> View:
     if view.scalar_type is scalar_type:
         return view
-    if view.scalar_type is ScalarType.FLOAT64 and scalar_type is not ScalarType.FLOAT32:
-        raise Refusal("float64 is not supported here")
-    is_float = view.scalar_type in (*FLOAT_TYPES, ScalarType.FLOAT64)
-    compute = ScalarType.FLOAT32 if is_float else ScalarType.INT64
-    return evaluate(builder, Formula("identity", (view,)), compute, view.shape, scalar_type)
+    if view.scalar_type in PART_TYPES or scalar_type in PART_TYPES:
+        return _complex_converted(builder, view, scalar_type)
+    return evaluate(builder, Formula("identity", (view,)), compute_type(view.scalar_type), view.shape, scalar_type)
+
+
+def _complex_converted(builder: Builder, view: View, scalar_type: ScalarType) -> View:
+    if scalar_type not in PART_TYPES:
+        real, imaginary = view.parts()
+        if scalar_type is not ScalarType.BOOL:
+            return converted(builder, real, scalar_type)
+        return evaluate(builder, Formula("logical_or", (real, imaginary)), real.scalar_type, view.shape, scalar_type)
+    zeros = builder.constant(Constant.of(0, PART_TYPES[scalar_type])).expanded(view.shape)
+    out = builder.allocate(view.shape, scalar_type, None if view.repeats else view.order)
+    for target, source in zip(out.parts(), view.parts() if view.scalar_type in PART_TYPES else (view, zeros)):
+        builder.copy(target, converted(builder, source, target.scalar_type))
+    return out
 
 
 def movable(builder: Builder, view: View, scalar_type: ScalarType) -> View:

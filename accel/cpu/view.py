@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.buffers import Buffer
+from pte.kernels.shapes import PART_TYPES
 from pte.kernels.symbolic import Dim, Shape, equal, product, upper
 
 
@@ -60,6 +61,16 @@ class View:
     def reversed(self, axis: int) -> View:
         """Only for a copy's source: the other steps take no negative strides."""
         return self.narrowed(axis, self.shape[axis] - 1, self.shape[axis], -1)
+
+    def pairs(self) -> View:
+        """Complex numbers as real ones, with a last axis for the two parts."""
+        strides = (*(2 * stride for stride in self.strides), 1)
+        return View(self.buffer, PART_TYPES[self.scalar_type], (*self.shape, 2), strides, 2 * self.offset)
+
+    def parts(self) -> tuple[View, View]:
+        """The real and the imaginary parts of complex numbers."""
+        pairs = self.pairs()
+        return pairs.permuted(range(self.rank)), pairs.narrowed(-1, 1, 1).permuted(range(self.rank))
 
     def expanded(self, shape: Shape) -> View:
         """Broadcast. Whether a dynamic size is 1, and so repeats, is decided at run time."""

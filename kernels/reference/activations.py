@@ -85,7 +85,17 @@ def sigmoid(input: Array) -> Any:
     return np.reciprocal(1 + np.exp(-widen_to_float(input)))
 
 
-@family.define("aten::logit.out")
+def _logit_parts(emit: Emitter, input: Shaped, eps: float | None) -> Shaped:
+    x = emit.floats(input)
+    if eps is not None and eps >= 0:
+        low = emit.constant(eps, x.scalar_type)
+        x = emit(
+            "where.self_out", emit("lt.Tensor_out", x, low), low, emit("minimum", x, emit("rsub.Scalar_out", low, 1))
+        )
+    return emit("log", emit("div", x, emit("rsub.Scalar_out", x, 1)))
+
+
+@family.define("aten::logit.out", decomposition=_logit_parts)
 def logit(input: Array, eps: float | None) -> Any:
     x = widen_to_float(input)
     if eps is not None and eps >= 0:

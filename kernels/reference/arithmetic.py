@@ -1,5 +1,6 @@
 """Elementwise arithmetic on two operands, which broadcast and are promoted to one type."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,56 @@ import numpy as np
 from pte.core.dtypes import Array, cast, decode, encode, scalar_type_of
 from pte.core.errors import InvalidArgument
 from pte.core.scalar_type import ScalarType
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar, compute_type, floating, promote, result_type, widen
+from pte.kernels.shapes import PART_TYPES, Shaped, are_real
 
 family = Family("Arithmetic", elementwise=True)
 
 
-@family.define("aten::add.out", "aten::add.Scalar_out")
+def _complex_operands(emit: Emitter, *operands: Shaped | float) -> list[tuple[Shaped, Shaped]]:
+    """Each one's real and imaginary part, for an operator whose result is complex."""
+    emit.require(not are_real(*(operand for operand in operands if isinstance(operand, Shaped))))
+    emit.require(emit.result_type in (ScalarType.COMPLEX64, ScalarType.COMPLEX128))
+    part_type = PART_TYPES[emit.result_type]
+
+    def parts(operand: Shaped | float) -> tuple[Shaped, Shaped]:
+        if not isinstance(operand, Shaped):
+            return emit.constant(operand, part_type), emit.constant(0, part_type)
+        if are_real(operand):
+            return emit.cast(operand, part_type), emit.constant(0, part_type)
+        return emit.split_complex(emit.cast(operand, emit.result_type))
+
+    return list(map(parts, operands))
+
+
+def _complex_sum_parts(emit: Emitter, input: Shaped, other: Shaped | float, alpha: float) -> Shaped:
+    return emit.join_complex(*(emit("add", a, b, alpha) for a, b in zip(*_complex_operands(emit, input, other))))
+
+
+def _complex_difference_parts(emit: Emitter, input: Shaped, other: Shaped | float, alpha: float) -> Shaped:
+    return _complex_sum_parts(emit, input, other, -alpha)
+
+
+def _complex_product_parts(emit: Emitter, input: Shaped, other: Shaped | float) -> Shaped:
+    (a, b), (c, d) = _complex_operands(emit, input, other)
+    real = emit("sub", emit("mul", a, c), emit("mul", b, d))
+    return emit.join_complex(real, emit("add", emit("mul", a, d), emit("mul", b, c)))
+
+
+def _complex_quotient_parts(emit: Emitter, input: Shaped, other: Shaped | float) -> Shaped:
+    emit.require(not isinstance(other, Shaped) or are_real(other))
+    parts, (divisor, _) = _complex_operands(emit, input, other)
+    return emit.join_complex(*(emit("div", part, divisor) for part in parts))
+
+
+@family.define("aten::add.out", "aten::add.Scalar_out", decomposition=_complex_sum_parts)
 def add(input: Array, other: Operand, alpha: Scalar = 1) -> Any:
     return np.add(*_scaled_terms(input, other, alpha))
 
 
-@family.define("aten::sub.out", "aten::sub.Scalar_out")
+@family.define("aten::sub.out", "aten::sub.Scalar_out", decomposition=_complex_difference_parts)
 def sub(input: Array, other: Operand, alpha: Scalar = 1) -> Any:
     return np.subtract(*_scaled_terms(input, other, alpha))
 
@@ -28,12 +67,12 @@ def rsub(input: Array, other: Operand, alpha: Scalar = 1) -> Any:
     return np.subtract(*_scaled_terms(other, input, alpha))
 
 
-@family.define("aten::mul.out", "aten::mul.Scalar_out")
+@family.define("aten::mul.out", "aten::mul.Scalar_out", decomposition=_complex_product_parts)
 def mul(input: Array, other: Operand) -> Any:
     return np.multiply(*_factors(input, other))
 
 
-@family.define("aten::div.out", "aten::div.Scalar_out")
+@family.define("aten::div.out", "aten::div.Scalar_out", decomposition=_complex_quotient_parts)
 def div(input: Array, other: Operand) -> Any:
     return np.divide(*_factors(input, other, to_float=True))
 
@@ -95,16 +134,27 @@ def power_of_scalar(input: Array, exponent: Scalar) -> Any:
     return power(input, exponent)
 
 
-def _define_binary(function: np.ufunc, *names: str, to_float: bool = False) -> None:
-    @family.define(*(f"aten::{name}" for name in names))
+def _extreme_of_numbers(extreme: str) -> Callable[..., Shaped]:
+    """A NaN counts only beside another."""
+
+    def parts(emit: Emitter, input: Shaped, other: Shaped) -> Shaped:
+        emit.require(input.scalar_type is other.scalar_type)
+        pairs = ((input, other), (other, input))
+        return emit(extreme, *(emit("where.self_out", emit("isnan", a), b, a) for a, b in pairs))
+
+    return parts
+
+
+def _define_binary(function: np.ufunc, *names: str, to_float: bool = False, **fields: Any) -> None:
+    @family.define(*(f"aten::{name}" for name in names), **fields)
     def kernel(input: Array, other: Operand) -> Any:
         return function(*promote(input, other, to_float=to_float))
 
 
 _define_binary(np.maximum, "maximum.out")
 _define_binary(np.minimum, "minimum.out")
-_define_binary(np.fmax, "fmax.out")
-_define_binary(np.fmin, "fmin.out")
+_define_binary(np.fmax, "fmax.out", decomposition=_extreme_of_numbers("maximum"))
+_define_binary(np.fmin, "fmin.out", decomposition=_extreme_of_numbers("minimum"))
 _define_binary(np.gcd, "gcd.out")
 _define_binary(np.arctan2, "atan2.out", to_float=True)
 _define_binary(np.hypot, "hypot.out", to_float=True)
@@ -112,7 +162,15 @@ _define_binary(np.copysign, "copysign.out", "copysign.Scalar_out", to_float=True
 _define_binary(np.logaddexp2, "logaddexp2.out", to_float=True)
 
 
-@family.define("aten::logaddexp.out")
+def _logaddexp_parts(emit: Emitter, input: Shaped, other: Shaped) -> Shaped:
+    emit.require(input.scalar_type is other.scalar_type)
+    a, b = emit.floats(input), emit.floats(other)
+    # Equal infinities have no difference.
+    gap = emit("masked_fill.Scalar_out", emit("abs", emit("sub", a, b)), emit("eq.Tensor_out", a, b), 0)
+    return emit("add", emit("maximum", a, b), emit("log1p", emit("exp", emit("neg", gap))))
+
+
+@family.define("aten::logaddexp.out", decomposition=_logaddexp_parts)
 def logaddexp(input: Array, other: Array) -> Any:
     first, second = promote(input, other, to_float=True)
     if first.dtype.kind != "c":
@@ -159,7 +217,14 @@ def make_complex(real: Array, imag: Array) -> Array:
     return result
 
 
-@family.define("aten::polar.out")
+def _polar_parts(emit: Emitter, abs: Shaped, angle: Shaped) -> Shaped:
+    emit.require(abs.scalar_type is angle.scalar_type)
+    return emit.join_complex(
+        *(emit("mul", emit.floats(abs), emit(name, emit.floats(angle))) for name in ("cos", "sin"))
+    )
+
+
+@family.define("aten::polar.out", decomposition=_polar_parts)
 def polar(abs: Array, angle: Array) -> Array:
     abs, angle = promote(abs, angle)
     return make_complex(abs * np.cos(angle), abs * np.sin(angle))

@@ -13,7 +13,7 @@ from pte.kernels.checks import Checks
 from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import Operand, Scalar
-from pte.kernels.shapes import Shaped, given_shape, same_shape
+from pte.kernels.shapes import Shaped, given_shape, same_shape, whole_number
 from pte.kernels.symbolic import Dim, Shape, at_most
 
 family = Family("Creation, casts and copies")
@@ -47,51 +47,65 @@ def scalar_tensor(s: Scalar) -> Array:
     return np.asarray(s)
 
 
-@family.define("aten::zeros.out", shape=given_shape)
+def _zeros_parts(emit: Emitter, *, size: list[Dim]) -> Shaped:
+    return emit("full", size, 0)
+
+
+def _ones_parts(emit: Emitter, size: list[Dim]) -> Shaped:
+    return emit("full", size, 1)
+
+
+@family.define("aten::zeros.out", decomposition=_zeros_parts)
 def zeros(size: Sequence[int]) -> Array:
     return full(size, False)
 
 
-@family.define("aten::ones.out", shape=given_shape)
+@family.define("aten::ones.out", decomposition=_ones_parts)
 def ones(size: Sequence[int]) -> Array:
     return full(size, True)
 
 
 # Empty tensors are zeroed, so that no result depends on what memory held before.
-@family.define("aten::empty.out")
+@family.define("aten::empty.out", decomposition=_zeros_parts)
 def empty(size: Sequence[int], memory_format: int | None) -> Array:
     return zeros(size)
 
 
-@family.define("dim_order_ops::_empty_dim_order.out")
+@family.define("dim_order_ops::_empty_dim_order.out", decomposition=_zeros_parts)
 def empty_dim_order(size: Sequence[int], dim_order: Sequence[int] | None) -> Array:
     return zeros(size)
 
 
-@family.define("aten::empty_permuted.out")
+@family.define("aten::empty_permuted.out", decomposition=_zeros_parts)
 def empty_permuted(size: Sequence[int], physical_layout: Sequence[int]) -> Array:
     return zeros(size)
 
 
-@family.define("aten::empty_strided.out")
+@family.define("aten::empty_strided.out", decomposition=_zeros_parts)
 def empty_strided(size: Sequence[int], stride: Sequence[int]) -> Array:
     return zeros(size)
 
 
-@family.define("aten::new_empty_strided.out")
+@family.define("aten::new_empty_strided.out", decomposition=_zeros_parts)
 def new_empty_strided(input: Array, size: Sequence[int], stride: Sequence[int]) -> Array:
     return zeros(size)
 
 
-@family.define("aten::arange.out")
+def _arange_to_parts(emit: Emitter, end: Dim) -> Shaped:
+    return emit("arange.start_out", 0, end, 1)
+
+
+@family.define("aten::arange.out", decomposition=_arange_to_parts)
 def arange_to(end: float, *, out_dtype: DType) -> Any:
     return arange(0, end, 1, out_dtype=out_dtype)
 
 
-def _range_shape(checks: Checks, start: Dim, end: Dim, step: int) -> Shape:
-    checks.require(step > 0)
-    checks.require(at_most(start, end), "a range cannot start at {} and end at {}", start, end)
-    return ((end - start - 1) // step + 1,)
+def _range_shape(checks: Checks, start: Dim | float, end: Dim | float, step: float) -> Shape:
+    first, last, stride = map(whole_number, (start, end, step))
+    checks.require(stride != 0)
+    distance, stride = (last - first, stride) if step > 0 else (first - last, -stride)
+    checks.require(at_most(0, distance), "a range cannot start at {} and end at {}", first, last)
+    return ((distance - 1) // stride + 1,)
 
 
 @family.define("aten::arange.start_out", shape=_range_shape)
@@ -159,7 +173,11 @@ def resize(input: Array, size: Sequence[int], memory_format: int | None) -> Arra
     return result
 
 
-@family.define("aten::copy.out")
+def _copy_parts(emit: Emitter, input: Shaped, src: Shaped) -> Shaped:
+    return emit("expand_copy", emit.cast(src, emit.result_type), list(input.shape))
+
+
+@family.define("aten::copy.out", decomposition=_copy_parts)
 def copy(input: Array, src: Array, non_blocking: bool) -> Array:
     return np.broadcast_to(src, input.shape)
 

@@ -8,12 +8,14 @@ from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
 from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import paced, require_broadcast, require_product
+from pte.kernels.checks import Checks
 from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import reduced_axes
 from pte.kernels.reference.promotion import result_type, widen
 from pte.kernels.reference.reductions import require_elements
 from pte.kernels.shapes import Shaped, are_floats, reduced_shape
+from pte.kernels.symbolic import Shape
 
 family = Family("Distances")
 
@@ -68,7 +70,13 @@ def dist(input: Array, other: Array, p: float) -> Array:
     return vector_norm(widen(widen(input, dtype) - widen(other, dtype), dtype), p, None, False, None)
 
 
-@family.define("aten::_cdist_forward.out")
+def _cdist_shape(checks: Checks, x1: Shaped, x2: Shaped, p: float) -> Shape:
+    checks.require(min(x1.rank, x2.rank) >= 2 and p >= 0)
+    checks.equal(x1.shape[-1], x2.shape[-1], "rows of {} elements have no distance to rows of {}")
+    return (*checks.broadcast(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2])
+
+
+@family.define("aten::_cdist_forward.out", shape=_cdist_shape)
 def cdist(x1: Array, x2: Array, p: float, compute_mode: int | None) -> Array:
     if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
         raise InvalidArgument(f"shapes {list(x1.shape)} and {list(x2.shape)} are not rows of the same length")
@@ -82,6 +90,11 @@ def cdist(x1: Array, x2: Array, p: float, compute_mode: int | None) -> Array:
     return result
 
 
-@family.define("aten::_pdist_forward.out")
+def _pdist_shape(checks: Checks, input: Shaped, p: float) -> Shape:
+    checks.require(input.rank == 2 and p >= 0)
+    return (input.shape[0] * (input.shape[0] - 1) // 2,)
+
+
+@family.define("aten::_pdist_forward.out", shape=_pdist_shape)
 def pdist(input: Array, p: float) -> Array:
     return np.asarray(cdist(input, input, p, None)[np.triu_indices(len(input), 1)])

@@ -11,13 +11,14 @@ from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument, NotSupported
 from pte.kernels.allowance import paced, require_room
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 from pte.kernels.reference.normalization import softmax
 from pte.kernels.reference.promotion import widen
 from pte.kernels.reference.quantized import dequantize
-from pte.kernels.shapes import Shaped
-from pte.kernels.symbolic import Dim, Shape, at_most
+from pte.kernels.shapes import Shaped, require_shape
+from pte.kernels.symbolic import Dim, Shape, at_most, equal, less, maximum, product
 
 family = Family("Language models")
 
@@ -207,7 +208,28 @@ def custom_quantized_sdpa(
     return reordered(_attend(queries, keys, values, attn_mask, is_causal, scale))
 
 
-@family.define("llama::gated_delta_rule.out", "llama::channelwise_gated_delta_rule.out")
+def _delta_rule_shapes(
+    checks: Checks, query: Shaped, key: Shaped, value: Shaped, decay: Shaped, beta: Shaped, initial_state: Shaped
+) -> list[Shape]:
+    checks.require(query.rank == key.rank == value.rank == initial_state.rank == 4)
+    batch, heads, size, width = checks.same((*key.shape[:2], key.shape[3], value.shape[3]), initial_state.shape)
+    length = key.shape[2]
+    require_shape(checks, (batch, heads, length, size)[: max(decay.rank, 3)], decay)
+    require_shape(checks, (batch, heads, length), beta)
+    require_shape(checks, (batch, heads, length, width), value)
+    checks.same((query.shape[0], *query.shape[2:]), (batch, length, size))
+    group = query.shape[1] // maximum(heads, 1)
+    is_grouped = less(0, group) * equal(group * heads, query.shape[1])
+    checks.require(is_grouped, "{} heads of queries do not fit {} of keys", query.shape[1], heads)
+    return [(batch, query.shape[1], length, width), (batch, heads, size, width)]
+
+
+@family.define(
+    "llama::gated_delta_rule.out",
+    "llama::channelwise_gated_delta_rule.out",
+    shape=_delta_rule_shapes,
+    results=(None, None),
+)
 def gated_delta_rule(
     query: Array, key: Array, value: Array, decay: Array, beta: Array, initial_state: Array
 ) -> tuple[Array, Array]:
@@ -245,7 +267,29 @@ def _hadamard_28() -> Array:
     return np.block([[a, b, c, d], [-b, a, -d, c], [-c, d, a, -b], [-d, -c, b, a]])
 
 
-@family.define("llama::fast_hadamard_transform.out")
+def _hadamard_parts(emit: Emitter, mat: Shaped) -> Shaped:
+    """The matrix is a Kronecker product of small ones. Each multiplies the last axis, which then goes to the front."""
+    emit.require(mat.rank > 0 and mat.bound[-1] > 0)
+    total = mat.bound[-1]
+    emit.equal(mat.shape[-1], total)
+    length = total if total % 28 else total // 28
+    emit.require(length & (length - 1) == 0)
+    bits = length.bit_length() - 1
+    matrices = [_sylvester(min(bits - done, 4)) for done in range(0, bits, 4)]
+    x, rows = emit.floats(mat), product(mat.shape[:-1])
+    for matrix in matrices if total % 28 else [*matrices, _hadamard_28()]:
+        pieces = emit.reshape(x, (rows, total // len(matrix), len(matrix)))
+        x = emit("permute_copy", emit("linear", pieces, emit.constant(matrix, x.scalar_type)), [0, 2, 1])
+    return emit.reshape(x, mat.shape)
+
+
+def _sylvester(bits: int) -> Array:
+    """The normalized Hadamard matrix of order 2 ** bits."""
+    indices = range(1 << bits)
+    return np.array([[(-1) ** (i & j).bit_count() / 2 ** (bits / 2) for j in indices] for i in indices])
+
+
+@family.define("llama::fast_hadamard_transform.out", decomposition=_hadamard_parts)
 def fast_hadamard_transform(mat: Array) -> Array:
     """Along the last axis. The factor of 28 in a length, unlike the power of two, is not normalized."""
     if not mat.ndim or not mat.size:
@@ -262,13 +306,21 @@ def fast_hadamard_transform(mat: Array) -> Array:
     return np.reshape(_hadamard_28() @ values if blocks == 28 else values, mat.shape)
 
 
-@family.define("llama::fallback.out")
+@family.define("llama::fallback.out", copies=True)
 def fallback(input: Array) -> Array:
     """Only marks where the exporter split a model."""
     return input
 
 
-@family.define("preprocess::tile_crop.out")
+def _tile_crop_parts(emit: Emitter, input: Shaped, tile_size: int) -> Shaped:
+    emit.require(input.rank == 3 and tile_size > 0)
+    channels, rows, columns = input.shape[0], input.shape[1] // tile_size, input.shape[2] // tile_size
+    emit.same(input.shape[1:], (rows * tile_size, columns * tile_size))
+    tiles = emit("permute_copy", emit.reshape(input, (channels, rows, tile_size, columns, tile_size)), [1, 3, 0, 2, 4])
+    return emit.reshape(tiles, (rows * columns, channels, tile_size, tile_size))
+
+
+@family.define("preprocess::tile_crop.out", decomposition=_tile_crop_parts)
 def tile_crop(input: Array, tile_size: int) -> Array:
     """An image [channel, height, width] as [tile, channel, tile_size, tile_size], row by row."""
     if input.ndim != 3 or tile_size <= 0 or input.shape[1] % tile_size or input.shape[2] % tile_size:

@@ -55,7 +55,13 @@ def log_softmax(input: Array, dim: int, half_to_float: bool = False) -> Array:
     return shifted.reshape(input.shape)
 
 
-@family.define("aten::glu.out")
+def _glu_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped:
+    half = input.shape[emit.axis(dim, input.rank)] // 2
+    values, gates = emit.many("split_with_sizes_copy", emit.floats(input), [half, half], dim)
+    return emit("mul", values, emit("sigmoid", gates))
+
+
+@family.define("aten::glu.out", decomposition=_glu_parts)
 def glu(input: Array, dim: int) -> Array:
     axis = axis_of(dim, input.ndim)
     if not input.ndim or input.shape[axis] % 2:

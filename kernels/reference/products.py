@@ -138,7 +138,14 @@ def baddbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar = 1, alpha:
     return _blend(input, bmm(batch1, batch2), beta, alpha)
 
 
-@family.define("aten::addbmm.out")
+def _addbmm_parts(emit: Emitter, input: Shaped, batch1: Shaped, batch2: Shaped, beta: float, alpha: float) -> Shaped:
+    # In sixteen bits the kernel rounds after each matrix.
+    emit.require(batch1.scalar_type.itemsize > 2)
+    total = emit("sum.IntList_out", _float_product(emit, "bmm", batch1, batch2), [0], False)
+    return _blend_parts(emit, input, total, beta, alpha)
+
+
+@family.define("aten::addbmm.out", decomposition=_addbmm_parts)
 def addbmm(input: Array, batch1: Array, batch2: Array, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     products = bmm(batch1, batch2)
     total = _blend(input, products[:1].sum(0, products.dtype), beta, alpha)

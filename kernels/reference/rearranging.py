@@ -9,17 +9,22 @@ import numpy as np
 from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument
 from pte.core.limits import require_within
+from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import require_room
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axes_of, axis_of
 from pte.kernels.reference.promotion import Scalar, result_type
-from pte.kernels.shapes import Shaped, with_size
-from pte.kernels.symbolic import Dim, Shape, at_most, less, maximum
+from pte.kernels.shapes import Shaped, same_shape, with_size
+from pte.kernels.symbolic import Dim, Shape, at_most, less, maximum, product, upper
 
 family = Family("Joining, splitting, reordering and padding")
 
 Part = TypeVar("Part", bound=Shaped)
+
+# A damaged size could otherwise make a decomposition of millions of nodes.
+_MOST_PARTS = 1024
 
 
 def joined(tensors: list[Part]) -> list[Part]:
@@ -48,7 +53,12 @@ def cat(tensors: Sequence[Array], dim: int) -> Array:
     return np.concatenate(parts, axis_of(dim, parts[0].ndim)) if parts else tensors[0]
 
 
-@family.define("aten::stack.out")
+def _stack_parts(emit: Emitter, tensors: list[Shaped], dim: int) -> Shaped:
+    emit.require(len({tensor.rank for tensor in tensors}) == 1)
+    return emit("cat", [emit("unsqueeze_copy", tensor, dim) for tensor in tensors], dim, to=emit.result_type)
+
+
+@family.define("aten::stack.out", decomposition=_stack_parts)
 def stack(tensors: Sequence[Array], dim: int) -> Array:
     return cat([np.expand_dims(tensor, axis_of(dim, tensor.ndim + 1)) for tensor in tensors], dim)
 
@@ -67,7 +77,16 @@ def split_with_sizes(input: Array, split_sizes: Sequence[int], dim: int) -> list
     return [input[along(axis, slice(end - size, end))] for size, end in zip(split_sizes, accumulate(split_sizes))]
 
 
-@family.define("aten::split_copy.Tensor_out")
+def _split_parts(emit: Emitter, input: Shaped, split_size: int, dim: int) -> list[Shaped]:
+    """The file has an out for each part, so their number is that at the bound."""
+    size = input.shape[emit.axis(dim, input.rank)]
+    emit.require(split_size > 0 and 0 < upper(size) <= _MOST_PARTS * split_size)
+    whole = (upper(size) - 1) // split_size
+    emit.require(less(whole * split_size, size), f"a dimension of size {{}} does not make {whole + 1} parts", size)
+    return emit.many("split_with_sizes_copy", input, [*[split_size] * whole, size - whole * split_size], dim)
+
+
+@family.define("aten::split_copy.Tensor_out", decomposition=_split_parts)
 def split(input: Array, split_size: int, dim: int) -> list[Array]:
     axis = axis_of(dim, input.ndim)
     if input.shape[axis] == 0:
@@ -78,7 +97,14 @@ def split(input: Array, split_size: int, dim: int) -> list[Array]:
     return [input[along(axis, slice(start, start + split_size))] for start in range(0, input.shape[axis], split_size)]
 
 
-@family.define("aten::unbind_copy.int_out")
+def _unbind_parts(emit: Emitter, input: Shaped, dim: int) -> list[Shaped]:
+    count = input.bound[emit.axis(dim, input.rank)]
+    emit.require(0 < count <= _MOST_PARTS)
+    emit.equal(input.shape[dim], count)
+    return [emit("select_copy.int_out", input, dim, index) for index in range(count)]
+
+
+@family.define("aten::unbind_copy.int_out", decomposition=_unbind_parts)
 def unbind(input: Array, dim: int) -> list[Array]:
     axis = axis_of(dim, input.ndim)
     require_within("MAX_LIST_LENGTH", input.shape[axis], "parts")
@@ -121,7 +147,18 @@ def flip(input: Array, dims: Sequence[int]) -> Array:
     return np.flip(input, axes_of(dims, input.ndim))
 
 
-@family.define("aten::roll.out")
+def _roll_parts(emit: Emitter, input: Shaped, shifts: list[Dim], dims: list[int]) -> Shaped:
+    emit.require(len(shifts) == max(len(dims), 1) <= _MOST_PARTS)
+    x = input if dims else emit.reshape(input, [product(input.shape)])
+    for shift, dim in zip(shifts, dims or [0]):
+        size = maximum(x.shape[emit.axis(dim, x.rank)], 1)
+        cut = -shift - (-shift // size) * size
+        pieces = [emit("slice_copy.Tensor_out", x, dim, *ends) for ends in ((cut, None), (None, cut))]
+        x = emit.reshape(emit("cat", pieces, dim), x.shape)
+    return emit.reshape(x, input.shape)
+
+
+@family.define("aten::roll.out", shape=same_shape, decomposition=_roll_parts)
 def roll(input: Array, shifts: Sequence[int], dims: Sequence[int]) -> Array:
     if len(shifts) != max(len(dims), 1):
         raise InvalidArgument(f"shifts {list(shifts)} do not go with dims {list(dims)}")
@@ -129,12 +166,22 @@ def roll(input: Array, shifts: Sequence[int], dims: Sequence[int]) -> Array:
     return np.roll(input, shifts, axes or None) if input.size > 1 else input
 
 
-@family.define("aten::tril.out")
+def _triangle_parts(outside: str) -> Callable[..., Shaped]:
+    def parts(emit: Emitter, input: Shaped, diagonal: Dim) -> Shaped:
+        emit.require(input.rank >= 2)
+        rows, columns = (emit("arange.start_out", 0, size, 1, to=ScalarType.INT64) for size in input.shape[-2:])
+        is_outside = emit(outside, emit("sub", columns, emit("unsqueeze_copy", rows, 1)), diagonal)
+        return emit("masked_fill.Scalar_out", input, is_outside, 0)
+
+    return parts
+
+
+@family.define("aten::tril.out", shape=same_shape, decomposition=_triangle_parts("gt.Scalar_out"))
 def tril(input: Array, diagonal: int) -> Array:
     return np.where(_diagonal_numbers(input) <= diagonal, input, input.dtype.type(0))
 
 
-@family.define("aten::triu.out")
+@family.define("aten::triu.out", shape=same_shape, decomposition=_triangle_parts("lt.Scalar_out"))
 def triu(input: Array, diagonal: int) -> Array:
     return np.where(_diagonal_numbers(input) >= diagonal, input, input.dtype.type(0))
 

@@ -10,10 +10,11 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from pte.core.dtypes import Array, DType, cast, decode, encode, scalar_type_of, storage_dtype
 from pte.core.errors import InvalidArgument
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, axes_of, axis_of, check_index
 from pte.kernels.shapes import Shaped, with_size
-from pte.kernels.symbolic import Dim, Shape, at_most, less, lower, maximum, minimum, product, upper
+from pte.kernels.symbolic import Dim, Shape, at_most, either, equal, less, lower, maximum, minimum, product, upper
 
 family = Family("Shapes and views")
 
@@ -50,12 +51,22 @@ def view_dtype(input: Array, dtype: int, *, out_dtype: DType) -> Array:
     return decode(stored.view(storage_dtype(scalar_type)), scalar_type)
 
 
-@family.define("aten::view_as_real_copy.out")
+def _pairs_shape(checks: Checks, input: Shaped) -> Shape:
+    return (*input.shape, 2)
+
+
+@family.define("aten::view_as_real_copy.out", shape=_pairs_shape)
 def view_as_real(input: Array) -> Array:
     return np.stack([input.real, input.imag], axis=-1)
 
 
-@family.define("aten::view_as_complex_copy.out")
+def _complex_shape(checks: Checks, input: Shaped) -> Shape:
+    checks.require(input.rank > 0)
+    checks.equal(input.shape[-1], 2, "the last dimension has size {}, and must have {}")
+    return input.shape[:-1]
+
+
+@family.define("aten::view_as_complex_copy.out", shape=_complex_shape)
 def view_as_complex(input: Array) -> Array:
     if input.shape[-1:] != (2,):
         raise InvalidArgument(f"the last dimension must have size 2, got shape {list(input.shape)}")
@@ -74,13 +85,22 @@ def permute(input: Array, dims: Sequence[int]) -> Array:
     return input.transpose(axes_of(dims, input.ndim))
 
 
-@family.define("aten::transpose_copy.int_out")
+def _transpose_parts(emit: Emitter, input: Shaped, dim0: int, dim1: int) -> Shaped:
+    first, second = (emit.axis(dim, max(input.rank, 1)) for dim in (dim0, dim1))
+    return emit("permute_copy", input, [{first: second, second: first}.get(axis, axis) for axis in range(input.rank)])
+
+
+@family.define("aten::transpose_copy.int_out", decomposition=_transpose_parts)
 def transpose(input: Array, dim0: int, dim1: int) -> Array:
     first, second = axis_of(dim0, input.ndim), axis_of(dim1, input.ndim)
     return input if first == second else input.swapaxes(first, second)
 
 
-@family.define("aten::t_copy.out")
+def _t_parts(emit: Emitter, input: Shaped) -> Shaped:
+    return emit("permute_copy", input, list(reversed(range(input.rank))))
+
+
+@family.define("aten::t_copy.out", decomposition=_t_parts)
 def t(input: Array) -> Array:
     return input.T
 
@@ -96,7 +116,11 @@ def squeeze(input: Array, dim: int | Sequence[int]) -> Array:
     return input.squeeze(tuple(axis for axis in axes if input.shape[axis] == 1))
 
 
-@family.define("aten::squeeze_copy.out")
+def _squeeze_all_parts(emit: Emitter, input: Shaped) -> Shaped:
+    return emit("squeeze_copy.dims_out", input, list(range(input.rank)))
+
+
+@family.define("aten::squeeze_copy.out", decomposition=_squeeze_all_parts)
 def squeeze_all(input: Array) -> Array:
     return input.squeeze()
 
@@ -171,7 +195,15 @@ def slice_along(input: Array, dim: int, start: int | None, end: int | None, step
     return input[along(axis_of(dim, input.ndim), slice(start, end, step))]
 
 
-@family.define("aten::narrow_copy.out")
+def _narrow_parts(emit: Emitter, input: Shaped, dim: int, start: Dim, length: Dim) -> Shaped:
+    size = input.shape[emit.axis(dim, input.rank)]
+    first = from_start(start, size)
+    fits = at_most(0, first) * at_most(0, length) * at_most(first + length, size)
+    emit.require(fits, "{} elements from {} do not fit a dimension of size {}", length, start, size)
+    return emit("slice_copy.Tensor_out", input, dim, first, first + length)
+
+
+@family.define("aten::narrow_copy.out", decomposition=_narrow_parts)
 def narrow(input: Array, dim: int, start: int, length: int) -> Any:
     size = input.shape[axis_of(dim, input.ndim)]
     first = start + size if start < 0 else start
@@ -180,7 +212,13 @@ def narrow(input: Array, dim: int, start: int, length: int) -> Any:
     return slice_along(input, dim, first, first + length, 1)
 
 
-@family.define("aten::diagonal_copy.out")
+def _diagonal_shape(checks: Checks, input: Shaped, offset: int, dim1: int, dim2: int) -> Shape:
+    axes = checks.axes([dim1, dim2], input.rank)
+    length = minimum(input.shape[dim1] - max(-offset, 0), input.shape[dim2] - max(offset, 0))
+    return (*(size for axis, size in enumerate(input.shape) if axis not in axes), maximum(length, 0))
+
+
+@family.define("aten::diagonal_copy.out", shape=_diagonal_shape)
 def diagonal(input: Array, offset: int, dim1: int, dim2: int) -> Array:
     matrices = np.moveaxis(input, axes_of([dim1, dim2], input.ndim), (-2, -1))
     corner = matrices[..., max(-offset, 0) :, max(offset, 0) :]
@@ -190,14 +228,35 @@ def diagonal(input: Array, offset: int, dim1: int, dim2: int) -> Array:
     return elements
 
 
-@family.define("aten::unfold_copy.out")
+def _unfolded_shape(checks: Checks, input: Shaped, dimension: int, size: Dim, step: int) -> Shape:
+    shape = input.shape or (1,)
+    axis = checks.axis(dimension, len(shape))
+    checks.require(step > 0)
+    fits = at_most(0, size) * at_most(size, shape[axis])
+    checks.require(fits, "a window of {} does not fit a dimension of size {}", size, shape[axis])
+    return (*with_size(shape, axis, (shape[axis] - size) // step + 1)[: input.rank], size)
+
+
+@family.define("aten::unfold_copy.out", shape=_unfolded_shape)
 def unfold(input: Array, dimension: int, size: int, step: int) -> Any:
     axis = axis_of(dimension, input.ndim)
     windows = slice_along(sliding_window_view(np.atleast_1d(input), size, axis), axis, None, None, step)
     return windows if input.ndim else windows[0, ...]
 
 
-@family.define("aten::as_strided_copy.out", reads_layout=True)
+def _strided_shape(
+    checks: Checks, input: Shaped, size: list[Dim], stride: list[Dim], storage_offset: Dim | None
+) -> Shape:
+    checks.require(len(size) == len(stride))
+    for number in (storage_offset or 0, *size, *stride):
+        checks.require(at_most(0, number), "a size, stride or offset of {} is negative", number)
+    last = sum(((length - 1) * step for length, step in zip(size, stride)), storage_offset or 0)
+    total = product(input.shape)
+    checks.require(either(equal(product(size), 0), less(last, total)), "element {} is not among {}", last, total)
+    return tuple(size)
+
+
+@family.define("aten::as_strided_copy.out", shape=_strided_shape, reads_layout=True)
 def strided_view(input: Array, size: Sequence[int], stride: Sequence[int], storage_offset: int | None) -> Array:
     """The strides count through the memory of a dense tensor, and through any other in row-major order."""
     storage = input.transpose(_memory_order(input)).ravel()
@@ -211,7 +270,19 @@ def strided_view(input: Array, size: Sequence[int], stride: Sequence[int], stora
     return as_strided(storage[offset:], size, steps).view(input.dtype)
 
 
-@family.define("aten::select_scatter.out")
+def _select_scattered_shape(checks: Checks, input: Shaped, src: Shaped, dim: int, index: Dim) -> Shape:
+    checks.same(_selected_shape(checks, input, dim, index), src.shape)
+    return input.shape
+
+
+def _select_scatter_parts(emit: Emitter, input: Shaped, src: Shaped, dim: int, index: Dim) -> Shaped:
+    first = from_start(index, input.shape[dim])
+    return emit(
+        "slice_scatter", input, emit("unsqueeze_copy", src, dim), dim, first, first + 1, 1, to=input.scalar_type
+    )
+
+
+@family.define("aten::select_scatter.out", shape=_select_scattered_shape, decomposition=_select_scatter_parts)
 def select_scatter(input: Array, src: Array, dim: int, index: int) -> Array:
     return _write_through(input.copy(), src, lambda result: select(result, dim, index))
 
@@ -228,7 +299,12 @@ def slice_scatter(input: Array, src: Array, dim: int, start: int | None, end: in
     return _write_through(input.copy(), src, lambda result: slice_along(result, dim, start, end, step))
 
 
-@family.define("aten::diagonal_scatter.out")
+def _diagonal_scattered_shape(checks: Checks, input: Shaped, src: Shaped, offset: int, dim1: int, dim2: int) -> Shape:
+    checks.same(_diagonal_shape(checks, input, offset, dim1, dim2), src.shape)
+    return input.shape
+
+
+@family.define("aten::diagonal_scatter.out", shape=_diagonal_scattered_shape)
 def diagonal_scatter(input: Array, src: Array, offset: int, dim1: int, dim2: int) -> Array:
     return _write_through(input.copy(), src, lambda result: diagonal(result, offset, dim1, dim2))
 

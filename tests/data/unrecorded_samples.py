@@ -23,6 +23,11 @@ def samples():
         yield "aten::rms_norm", floats(*batch, 3, 5), [5], floats(5), 1e-3
         yield "aten::rms_norm", floats(*batch, 3, 5), [3, 5], None, 1e-3
     yield "executorch_prim::et_view.default", floats(2, 6), [3, -1]
+    yield "llama::fallback.out", floats(2, 3)
+    yield "aten::empty.out", [2, 3], None
+    for name in ("aten::empty_permuted.out", "aten::empty_strided.out", "dim_order_ops::_empty_dim_order.out"):
+        yield name, [2, 3], [1, 0]
+    yield "aten::new_empty_strided.out", floats(1), [2, 3], [1, 2]
     yield "pte::window_argmax", floats(2, 7, 6), 3, 2
 
     scales, unit = np.abs(floats(4)) / 100, [1, 1]

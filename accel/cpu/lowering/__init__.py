@@ -10,10 +10,13 @@ from pte.kernels.signatures import Handler
 # Each module here, and the families of `kernels/reference` that it has lowerings for. A model imports only its own.
 FAMILIES = {
     "control": "primitives",
-    "elementwise": "activations arithmetic error_function logic unary",
+    "distances": "distances",
+    "elementwise": "activations arithmetic error_function unary",
+    "fourier": "fourier",
     "language_models": "attention language_models",
+    "logic": "logic",
     "lookups": "indexing scattering",
-    "movement": "creation rearranging resizing views",
+    "movement": "creation language_models rearranging resizing views",
     "normalization": "normalization",
     "products": "attention products",
     "quantized": "integer_layers quantized",

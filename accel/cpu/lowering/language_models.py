@@ -1,4 +1,4 @@
-"""A language model's position embedding, its caches and its attention over them."""
+"""A language model's position embedding, its caches, its attention over them, and the delta rule."""
 
 from typing import Any
 
@@ -82,3 +82,30 @@ def attention_with_update(
     update_cache(builder, new_keys, keys, start)
     update_cache(builder, new_values, values, start)
     return attention(builder, query, keys, values, start, attn_mask, drpout_p, is_causal, scale)
+
+
+@lowerings.on("llama::gated_delta_rule.out")
+def delta_rule(
+    builder: Builder, query: Value, key: Value, value: Value, decay: Value, beta: Value, state: Value
+) -> list[View]:
+    require_float32(*builder.node.args, *builder.node.outputs)
+    batch, heads, key_size, value_size = state.shape
+    operands = {"query": query, "key": key, "value": value, "decay": decay, "beta": beta, "state": state}
+    views = {name: builder.view(operand) for name, operand in operands.items()}
+    views |= {name: with_dense_rows(builder, views[name]) for name in ("value", "state")}
+    # The last stride of a gate for a whole key is left at zero.
+    tensors: dict[str, Any] = {name: {"data": view, "strides": view.strides} for name, view in views.items()}
+    out, final = builder.allocate(builder.output.shape), builder.allocate(state.shape)
+    builder.emit(
+        "delta_rule",
+        out=out,
+        final_state=final,
+        **tensors,
+        batch=batch,
+        heads=heads,
+        group=query.shape[1] // maximum(heads, 1),
+        length=key.shape[2],
+        key_size=key_size,
+        value_size=value_size,
+    )
+    return [out, final]

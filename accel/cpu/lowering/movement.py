@@ -4,7 +4,7 @@ import itertools
 from functools import reduce
 from typing import Any
 
-from pte.accel.cpu.builder import Builder
+from pte.accel.cpu.builder import Builder, require_walkable
 from pte.accel.cpu.formula import converted, movable, typed
 from pte.accel.cpu.lowering.elementwise import operand_view
 from pte.accel.cpu.view import View
@@ -15,7 +15,8 @@ from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
 from pte.kernels.reference.rearranging import joined, paddings
 from pte.kernels.reference.views import from_start, slice_range
-from pte.kernels.symbolic import Dim, Expr, maximum, product
+from pte.kernels.shapes import PART_TYPES, whole_number
+from pte.kernels.symbolic import Dim, Expr, Shape, less, lower, maximum, minimum, product, upper
 
 lowerings = Handlers()
 
@@ -58,6 +59,48 @@ def select(builder: Builder, input: Value, dim: int, index: Dim) -> View:
     return row.permuted([axis for axis in range(input.rank) if axis != dim % input.rank])
 
 
+@lowerings.on("diagonal_copy")
+def diagonal(builder: Builder, input: Value, offset: int, dim1: int, dim2: int) -> View:
+    return _diagonal_of(_typed(builder, input), offset, dim1, dim2, builder.output.shape)
+
+
+@lowerings.on("unfold_copy")
+def unfold(builder: Builder, input: Value, dimension: int, size: Dim, step: int) -> View:
+    view, shape = _typed(builder, input), builder.output.shape
+    if not input.rank:
+        return view.expanded(shape)
+    starts = view.narrowed(dimension, 0, shape[:-1][dimension], _bounded(step, input, dimension))
+    return replace(starts, shape=shape, strides=(*starts.strides, view.strides[dimension]))
+
+
+@lowerings.on("as_strided_copy")
+def strided(builder: Builder, input: Value, size: list[Dim], stride: list[Dim], offset: Dim | None) -> View:
+    """Strides that are never taken may be anything, and are left out."""
+    storage, shape = builder.dense(_typed(builder, input), input.order), builder.output.shape
+    has_elements = less(0, product(shape))
+    strides = tuple(step * less(1, length) * has_elements for length, step in zip(shape, stride))
+    return replace(storage, shape=shape, strides=strides, offset=storage.offset + (offset or 0) * has_elements)
+
+
+@lowerings.on("view_as_real_copy")
+def view_as_real(builder: Builder, input: Value) -> View:
+    if input.scalar_type not in PART_TYPES:
+        raise Refusal("its input is not complex")
+    require_walkable(input.rank + 1)
+    return converted(builder, builder.view(input).pairs(), builder.output.scalar_type)
+
+
+@lowerings.on("view_as_complex_copy")
+def view_as_complex(builder: Builder, input: Value) -> View:
+    """It copies, as floats need not be aligned as their pairs must be."""
+    view = builder.view(input)
+    if PART_TYPES.get(builder.output.scalar_type) is not input.scalar_type:
+        raise Refusal("its input has another type than its result's parts")
+    out = _allocate_like(builder, replace(view.permuted(range(input.rank - 1)), scalar_type=builder.output.scalar_type))
+    builder.copy(out.pairs(), view)
+    return out
+
+
 @lowerings.on("split_with_sizes_copy")
 def split(builder: Builder, input: Value, sizes: list[Dim], dim: int) -> list[View]:
     if any(out is not None and out.scalar_type is not input.scalar_type for out in builder.node.outputs):
@@ -86,9 +129,13 @@ def concatenate(builder: Builder, tensors: list[Value], dim: int) -> View:
 def pad(builder: Builder, input: Value, pad: list[Dim], value: float) -> View:
     view = _typed(builder, input)
     amounts = paddings(pad, input.rank)
-    if any(maximum(amount, 0) != amount for pair in amounts for amount in pair):
-        raise Refusal("the padding may be negative")
-    return padded(builder, view, amounts, value, None if view.repeats else view.order)
+    for axis, (size, total, (before, after)) in enumerate(zip(input.shape, builder.output.shape, amounts)):
+        if lower(before) < 0 or lower(after) < 0:
+            kept = maximum(size + minimum(before, 0) + minimum(after, 0), 0)
+            view = view.narrowed(axis, minimum(maximum(-before, 0), size), kept)
+            start = minimum(maximum(before, 0), total)
+            amounts[axis] = start, maximum(total - start - kept, 0)
+    return _fill_around(builder, _allocate_like(builder, view), view, amounts, value)
 
 
 @lowerings.on("replication_pad1d reflection_pad1d")
@@ -149,6 +196,14 @@ def slice_scatter(
     return out
 
 
+@lowerings.on("diagonal_scatter")
+def diagonal_scatter(builder: Builder, input: Value, source: Value, offset: int, dim1: int, dim2: int) -> View:
+    view = _typed(builder, input)
+    out = builder.copy(_allocate_like(builder, view), view)
+    builder.copy(_diagonal_of(out, offset, dim1, dim2, source.shape), _typed(builder, source))
+    return out
+
+
 @lowerings.on("full full_like")
 def full(builder: Builder, like: Any, number: float | Expr) -> View:
     return scalar_tensor(builder, number)
@@ -161,9 +216,9 @@ def scalar_tensor(builder: Builder, number: float | Expr) -> View:
 
 
 @lowerings.on("arange.start_out")
-def arange(builder: Builder, start: Dim, end: Dim, step: int) -> View:
+def arange(builder: Builder, start: Dim | float, end: Dim | float, step: float) -> View:
     out = builder.allocate(builder.output.shape, builder.output.scalar_type)
-    builder.emit("arange", out=typed(out), count=out.shape[0], start=start, step=step)
+    builder.emit("arange", out=typed(out), count=out.shape[0], start=whole_number(start), step=whole_number(step))
     return out
 
 
@@ -172,8 +227,11 @@ def padded(
 ) -> View:
     """A dense copy with `value` before and after each axis. Only the borders are filled."""
     shape = [before + size + after for size, (before, after) in zip(view.shape, amounts)]
-    inner = out = builder.allocate(shape, view.scalar_type, order)
-    fill = operand_view(builder, value, view.scalar_type, exact=True)
+    return _fill_around(builder, builder.allocate(shape, view.scalar_type, order), view, amounts, value)
+
+
+def _fill_around(builder: Builder, out: View, view: View, amounts: list[tuple[Dim, Dim]], value: float) -> View:
+    inner, fill = out, operand_view(builder, value, view.scalar_type, exact=True)
     for axis, (size, (before, after)) in enumerate(zip(view.shape, amounts)):
         for start, amount in ((0, before), (before + size, after)):
             if amount != 0:
@@ -182,6 +240,13 @@ def padded(
         inner = inner.narrowed(axis, before, size)
     builder.copy(inner, view)
     return out
+
+
+def _diagonal_of(view: View, offset: int, dim1: int, dim2: int, shape: Shape) -> View:
+    axis = dim2 if offset > 0 else dim1
+    corner = view.narrowed(axis, min(abs(offset), upper(view.shape[axis])), shape[-1])
+    others = [stride for at, stride in enumerate(view.strides) if at not in (dim1 % view.rank, dim2 % view.rank)]
+    return replace(corner, shape=shape, strides=(*others, view.strides[dim1] + view.strides[dim2]))
 
 
 def _allocate_like(builder: Builder, view: View) -> View:

@@ -105,6 +105,8 @@ INLINE vfloat vector_floor(vfloat x) {
     return choose(nearest > x, nearest - 1.0f, nearest);
 }
 
+INLINE vfloat vector_trunc(vfloat x) { return with_sign_of(x, vector_floor(magnitude(x))); }
+
 /* Beyond this, an angle is left to the C library. */
 #define LARGEST_ANGLE 1e5f
 

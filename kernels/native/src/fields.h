@@ -5,6 +5,7 @@
 
 LIMIT(MAX_RANK, 8);
 
+/* The narrower floats come before float64, and the integers after it. */
 ENUM(element_type, TYPE_float32, TYPE_float16, TYPE_bfloat16, TYPE_float64, TYPE_int64, TYPE_int32, TYPE_int16,
      TYPE_int8, TYPE_uint8, TYPE_bool);
 
@@ -15,7 +16,7 @@ STRUCT(typed_output, void *data, element_type type);
 /* Between any two of float32, float16 and bfloat16. Left out, or from a type to itself, it keeps an element's bytes. */
 STRUCT(conversion, element_type source, element_type target);
 
-/* Unary, then binary, then ternary. Some have parameters:
+/* Unary, then binary, then ternary. Those of a kind that have no vector form come last. Some have parameters:
  *
  *     function       alpha                      beta
  *     clamp          the least                  the most
@@ -28,11 +29,15 @@ ENUM(elementwise_function, FUNCTION_identity, FUNCTION_clamp, FUNCTION_gelu, FUN
      FUNCTION_mish, FUNCTION_softplus, FUNCTION_expm1, FUNCTION_log2, FUNCTION_log10, FUNCTION_log1p, FUNCTION_round,
      FUNCTION_trunc, FUNCTION_negate, FUNCTION_abs, FUNCTION_square, FUNCTION_cube, FUNCTION_reciprocal, FUNCTION_sqrt,
      FUNCTION_rsqrt, FUNCTION_log, FUNCTION_sin, FUNCTION_cos, FUNCTION_floor, FUNCTION_ceil, FUNCTION_round_to_float16,
-     FUNCTION_round_to_bfloat16, FUNCTION_logical_not,
+     FUNCTION_round_to_bfloat16, FUNCTION_logical_not, FUNCTION_sign, FUNCTION_exp2, FUNCTION_erfc, FUNCTION_tan,
+     FUNCTION_asin, FUNCTION_acos, FUNCTION_atan, FUNCTION_sinh, FUNCTION_cosh, FUNCTION_asinh, FUNCTION_acosh,
+     FUNCTION_atanh,
 
-     FUNCTION_add, FUNCTION_subtract, FUNCTION_multiply, FUNCTION_divide, FUNCTION_power, FUNCTION_minimum,
-     FUNCTION_maximum, FUNCTION_eq, FUNCTION_ne, FUNCTION_lt, FUNCTION_le, FUNCTION_gt, FUNCTION_ge, FUNCTION_bit_and,
-     FUNCTION_bit_or, FUNCTION_bit_xor,
+     FUNCTION_add, FUNCTION_subtract, FUNCTION_multiply, FUNCTION_divide, FUNCTION_minimum, FUNCTION_maximum,
+     FUNCTION_eq, FUNCTION_ne, FUNCTION_lt, FUNCTION_le, FUNCTION_gt, FUNCTION_ge, FUNCTION_bit_and, FUNCTION_bit_or,
+     FUNCTION_bit_xor, FUNCTION_left_shift, FUNCTION_right_shift, FUNCTION_logical_and, FUNCTION_logical_or,
+     FUNCTION_logical_xor, FUNCTION_trunc_divide, FUNCTION_hypot, FUNCTION_copysign, FUNCTION_power,
+     FUNCTION_floor_divide, FUNCTION_remainder, FUNCTION_fmod, FUNCTION_atan2,
 
      FUNCTION_where);
 

@@ -3,6 +3,9 @@
 
 #include "elementary.h"
 #include "halves.h"
+#include "scalar_functions.h"
+
+INLINE vfloat truth(vint mask) { return (vfloat)(mask & (vint)splat(1.0f)); }
 
 INLINE vfloat vector_sigmoid(vfloat x) {
     vfloat e = bounded_exp(-magnitude(x));
@@ -130,10 +133,12 @@ static void map_floats(elementwise_function function, float *out, const float *i
     case FUNCTION_round: MAP_VECTORS(vector_round(x));
     case FUNCTION_floor: MAP_VECTORS(vector_floor(x));
     case FUNCTION_ceil: MAP_VECTORS(-vector_floor(-x));
-    case FUNCTION_trunc: MAP_VECTORS(with_sign_of(x, vector_floor(magnitude(x))));
+    case FUNCTION_trunc: MAP_VECTORS(vector_trunc(x));
     case FUNCTION_round_to_float16: MAP_VECTORS(rounded_to(TYPE_float16, x));
     case FUNCTION_round_to_bfloat16: MAP_VECTORS(rounded_to(TYPE_bfloat16, x));
-    default: break;
+    case FUNCTION_sign: MAP_VECTORS(truth(x > 0.0f) - truth(x < 0.0f));
+    case FUNCTION_logical_not: MAP_VECTORS(truth(x == 0.0f));
+    default: pte_combine_floats(function, out, in, NULL, count);
     }
 }
 

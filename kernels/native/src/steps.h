@@ -14,8 +14,11 @@
 #include "steps/attention.h"
 #include "steps/convolution.h"
 #include "steps/copy.h"
+#include "steps/delta_rule.h"
 #include "steps/depthwise.h"
+#include "steps/distances.h"
 #include "steps/elementwise.h"
+#include "steps/fourier.h"
 #include "steps/group_norm.h"
 #include "steps/matmul.h"
 #include "steps/normalization.h"
@@ -37,9 +40,12 @@
     VECTOR(attention) \
     VECTOR(convolution) \
     VECTOR(copy) \
+    VECTOR(delta_rule) \
     VECTOR(depthwise) \
+    VECTOR(distances) \
     VECTOR(elementwise) \
     VECTOR(extreme) \
+    VECTOR(fourier) \
     PLAIN(gather) \
     VECTOR(group_norm) \
     VECTOR(layer_norm) \
@@ -69,12 +75,14 @@
     X(elementwise_function) \
     X(epilogue) \
     X(expansion) \
+    X(head_tensor) \
     X(index_tensor) \
     X(instruction) \
     X(lines) \
     X(packed_weights) \
     X(reduction) \
     X(scalar_function) \
+    X(transform_kind) \
     X(typed_input) \
     X(typed_output) \
     X(weight_format) \

@@ -184,3 +184,63 @@ def test_a_chain_of_elementwise_operators_is_one_step():
     a, b = net.input([4, 33]), net.input([33])
     result = net.call("add", net.call("mul", net.call("tanh", a), b), net.call("exp", a), 1)
     assert len(net.check(result, tolerance=1e-6)) == 1
+
+
+@programs(12)
+def test_divisions_of_any_two_types(net):
+    net.maybe_specials()
+    shape, dtypes = net.shape(), ("float32", "float64", *INTEGERS)
+    dividend = net.operand(shape, net.pick(*dtypes), within=(0, 100))
+    divisor = net.pick(net.operand(net.broadcastable(shape), net.pick(*dtypes), within=(1, 9)), 3, -2, 0.75)
+    kind, mode = ("Scalar_out", "Scalar_mode_out") if isinstance(divisor, int | float) else ("Tensor_out", "out_mode")
+    net.check(
+        *(net.call(f"div.{mode}", dividend, divisor, rounding) for rounding in (None, "floor", "trunc")),
+        *(net.call(f"{name}.{kind}", dividend, divisor) for name in ("remainder", "fmod")),
+    )
+
+
+@programs(12)
+def test_tests_and_logic_of_any_types_nest(net):
+    net.maybe_specials()
+    a, b, c = operands(net, *(net.pick("float32", "float64", *COMPUTED) for _ in range(3)))
+    test = net.call(net.pick("logical_and", "logical_or", "logical_xor"), net.call("lt.Tensor_out", a, b), c)
+    odd = net.call("bitwise_or.Tensor_out", net.call("isnan", a), net.call("bitwise_not", net.call("isinf", b)))
+    net.check(net.call("where.self_out", test, a, c), net.call("mul", odd, b), net.call("sign", c))
+
+
+@programs(10)
+def test_clamps_of_any_type_by_tensors_and_numbers(net):
+    net.maybe_specials()
+    dtypes = ("float32", "float64", *INTEGERS)
+    input, low, high = operands(net, *(net.pick(*dtypes) for _ in range(3)))
+    net.check(
+        net.call("clamp.Tensor_out", input, *net.pick((low, high), (low, None), (None, high))),
+        net.call("clamp", input, net.pick(None, -300, 1, 0.5), net.pick(2, 1000, np.nan)),
+        net.call("hardtanh", input, 0, 6),
+        net.call("relu", input),
+    )
+
+
+@programs(6)
+def test_doubles_keep_their_digits(net):
+    net.maybe_specials()
+    a, b = operands(net, "float64", net.pick("float64", *COMPUTED))
+    calls = [net.pick(*UNARY) for _ in range(6)]
+    net.check(*(net.call(name, a, *rest) for name, *rest in calls), net.call("add", a, b, 0.1), tolerance=1e-14)
+
+
+@programs(4)
+def test_doubles_become_any_type(net):
+    net.maybe_specials(0.0, -0.0, 1e-300)
+    input = net.call("mul.Scalar_out", net.operand(net.shape(), "float64"), 20.0)
+    net.check(*(net.call("_to_copy", input, False, None, dtype=dtype) for dtype in (*COMPUTED, "float16")))
+
+
+@programs(8)
+def test_complex_numbers(net):
+    real, imaginary, other = operands(net, *[net.pick("float32", "float32", "float64")] * 3)
+    z, w = net.call("complex", real, imaginary), net.call("polar", other, real)
+    joined = net.call(*net.pick(("mul", z, w), ("add", z, w, 2), ("sub", other, z, 1), ("div", z, 3.0)))
+    changed = net.call(net.pick("exp", "neg", "_conj_physical"), z)
+    pairs = (net.call("view_as_real_copy", result) for result in (joined, changed))
+    net.check(*pairs, net.call("abs", w), net.call("angle", z), tolerance=2e-6)

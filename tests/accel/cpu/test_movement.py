@@ -8,7 +8,7 @@ from tests.accel.tracing import INTEGERS, Net, native_models, needs_engine, prog
 
 pytestmark = needs_engine
 
-MOVED = ("float32", "float32", "float64", "float16", "complex64", "bool", *INTEGERS)
+MOVED = ("float32", "float32", "float64", "float16", "complex64", "complex128", "bool", *INTEGERS)
 
 
 def any_tensor(net, min_rank=0):
@@ -100,9 +100,9 @@ def test_constant_padding(net):
 
 
 @programs(8)
-def test_negative_padding_is_right_wherever_it_runs(net):
-    input = net.operand([3, 6])
-    net.check(net.call("constant_pad_nd", input, [net.number(-2, 2) for _ in range(2)], 1.5), all_native=False)
+def test_negative_padding_crops(net):
+    input = net.operand([net.size(4, 5, least=4), net.size(4, 9, least=4)])
+    net.check(net.call("constant_pad_nd", input, [net.number(-2, 2) for _ in range(4)], 1.5))
 
 
 @programs(15)
@@ -190,3 +190,68 @@ def test_slice_scatter(net):
     rows, start, step = net.size(1, 5), net.number(-7, 3), net.number(1, 3)
     source = net.operand([rows, len(range(9)[start:8:step])])
     net.check(net.call("slice_scatter", net.operand([rows, 9]), source, 1, start, 8, step))
+
+
+@programs(10)
+def test_diagonals_and_triangles(net):
+    input, offset = any_tensor(net, 2), net.pick(0, net.number(-6, 6), 2**40)
+    axes = [axis - net.pick(0, input.rank) for axis in net.permutation(input.rank)[:2]]
+    diagonal = net.call("diagonal_copy", input, offset, *axes)
+    scattered = net.call("diagonal_scatter", input, net.call("flip", diagonal, [-1]), offset, *axes)
+    is_real = input.example.dtype.name in ("float32", "float64", "bool", *INTEGERS)
+    net.check(diagonal, scattered, *(net.call(name, input, offset) for name in ("tril", "triu") if is_real))
+
+
+@programs(12)
+def test_overlapping_windows_feed_any_step(net):
+    size, shape = net.number(1, 6), [net.size(1, 3), net.size(1, 4)]
+    shape[axis := net.axis(2)] = net.size(7, 20, 33, least=6)
+    windows = net.call("unfold_copy", net.operand(shape), axis, size, net.pick(1, 2, 5, 2**62))
+    net.check(
+        windows,
+        net.call("linear", windows, net.weight(5, size), None),
+        net.call("_softmax", windows, net.axis(3), False),
+        net.call("sum.IntList_out", windows, [net.axis(3)], False, None),
+        net.call("neg", windows),
+        tolerance=2e-6,
+    )
+
+
+@programs(10)
+def test_any_strides_through_a_tensors_memory(net):
+    input = net.input([net.size(5, 7, least=5), 4, 5], net.pick(*MOVED), dim_order=net.permutation(3))
+    sizes = [net.number(0, 4) for _ in range(net.number(0, 3))]
+    net.check(net.call("as_strided_copy", input, sizes, [net.number(0, 9) for _ in sizes], net.pick(None, 3, 18)))
+
+
+def test_strides_past_a_dynamic_tensors_end_are_an_error():
+    net = Net()
+    program = net.program(net.call("as_strided_copy", net.input([net.varying(9)]), [2, 2], [4, 1], 2))
+    for model in native_models(program, [1]).values():
+        with pytest.raises(pte.InvalidArgument, match="element 7 is not among 7"):
+            model(np.ones(7, np.float32))
+
+
+@programs(10)
+def test_operators_that_are_made_of_slices_and_joins(net):
+    shape = net.shape(1, 3, empty=False)
+    input, axis = net.operand(shape, net.pick(*MOVED)), net.axis(len(shape))
+    stacked = net.call("stack", [input, net.call("flip", input, [axis]), input], axis)
+    net.check(
+        net.call("roll", input, [net.number(-9, 9)], net.pick([axis], [])),
+        net.call("transpose_copy.int_out", input, axis, 0),
+        net.call("narrow_copy", stacked, axis, net.pick(-2, 0, 1), net.number(0, 2)),
+        net.call("select_scatter", stacked, input, axis, net.axis(3)),
+        *net.call("split_copy.Tensor_out", stacked, 2, axis, outs=None),
+        *net.call("unbind_copy.int_out", stacked, axis, outs=None)[1:],
+    )
+
+
+@programs(6)
+def test_ranges_that_fall_or_count_in_whole_floats(net):
+    rows, _ = net.sizes(net.input([net.varying(20, least=0), 1]))
+    net.check(
+        net.call("arange.start_out", rows, net.pick(0, -3), -net.number(1, 3), dtype="int64"),
+        net.call("arange.start_out", -2.0, rows, 2.0, dtype="float32"),
+        net.call("arange", rows, dtype="int32"),
+    )
