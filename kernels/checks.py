@@ -13,11 +13,21 @@ class Mismatch(Exception):
 
 
 class Checks:
-    """The run-time conditions of one node, each with its message, and the differences that must be zero."""
+    """The run-time conditions of one node, each with its message, and the differences that must be zero.
+
+    `measures` has the sizes that must first be found from elements: each an operator, its tensor, and the symbol.
+    """
 
     def __init__(self) -> None:
         self.conditions: list[tuple[Expr, str, list[Dim]]] = []
         self.zeros: list[Dim] = []
+        self.measures: list[tuple[str, object, Expr]] = []
+
+    def measure(self, operator: str, tensor: object, most: int) -> Dim:
+        """A size that depends on a tensor's elements. The operator gives it, as a number from 0 to `most`."""
+        size = symbolic.symbol(0, most)
+        self.measures.append((operator, tensor, size))
+        return size
 
     def require(self, condition: Dim, message: str = "", *details: Dim) -> None:
         if isinstance(condition, Expr):

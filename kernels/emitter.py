@@ -89,7 +89,7 @@ def result_shapes(
             raise Mismatch
     if rule is None:
         emitter = Emitter(result_type)
-        emitter.conditions, emitter.zeros = checks.conditions, checks.zeros
+        emitter.conditions, emitter.zeros, emitter.measures = checks.conditions, checks.zeros, checks.measures
         return [result and result.shape for result in emitter.results_of(operator, args)]
     if not rule.accepts(args):
         raise Mismatch

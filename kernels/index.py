@@ -80,9 +80,7 @@ NAMES_BY_FAMILY = {
         aten::linalg_ldl_factor_ex.out aten::linalg_ldl_solve.out
     """,
     "indexing": """
-        aten::bucketize.Scalar_out aten::bucketize.Tensor_out aten::embedding.out aten::gather.out
-        aten::index.Tensor_out aten::index_select.out aten::masked_select.out aten::nonzero.out aten::nonzero_static.out
-        aten::searchsorted.Scalar_out aten::searchsorted.Tensor_out aten::take.out
+        aten::embedding.out aten::gather.out aten::index.Tensor_out aten::index_select.out aten::take.out
     """,
     "integer_layers": """
         pte::dequantize_int4 pte::dynamic_linear pte::quantized_convolution pte::quantized_linear pte::round_to_int8
@@ -105,6 +103,10 @@ NAMES_BY_FAMILY = {
         aten::logical_and.out aten::logical_not.out aten::logical_or.out aten::logical_xor.out aten::lt.Scalar_out
         aten::lt.Tensor_out aten::masked_fill.Scalar_out aten::masked_fill.Tensor_out aten::ne.Scalar_out
         aten::ne.Tensor_out aten::where.self_out
+    """,
+    "masking": """
+        aten::masked_scatter.out aten::masked_select.out aten::nonzero.out aten::nonzero_static.out
+        aten::repeat_interleave.Tensor_out pte::count_nonzero pte::total_repeats
     """,
     "normalization": """
         aten::_log_softmax.out aten::_native_batch_norm_legit.no_stats_out aten::_native_batch_norm_legit.out
@@ -178,9 +180,9 @@ NAMES_BY_FAMILY = {
     """,
     "rearranging": """
         aten::cat.out aten::constant_pad_nd.out aten::flip.out aten::reflection_pad1d.out aten::reflection_pad2d.out
-        aten::reflection_pad3d.out aten::repeat.out aten::repeat_interleave.Tensor_out aten::replication_pad1d.out
-        aten::replication_pad2d.out aten::replication_pad3d.out aten::roll.out aten::split_copy.Tensor_out
-        aten::split_with_sizes_copy.out aten::stack.out aten::tril.out aten::triu.out aten::unbind_copy.int_out
+        aten::reflection_pad3d.out aten::repeat.out aten::replication_pad1d.out aten::replication_pad2d.out
+        aten::replication_pad3d.out aten::roll.out aten::split_copy.Tensor_out aten::split_with_sizes_copy.out
+        aten::stack.out aten::tril.out aten::triu.out aten::unbind_copy.int_out
     """,
     "reductions": """
         aten::all.all_out aten::all.dims_out aten::all.out aten::amax.out aten::amin.out aten::any.all_out
@@ -198,9 +200,9 @@ NAMES_BY_FAMILY = {
         aten::upsample_trilinear3d.out
     """,
     "scattering": """
-        aten::index_put.out aten::index_put_ aten::index_reduce.out aten::masked_scatter.out aten::put.out
-        aten::scatter.reduce_out aten::scatter.src_out aten::scatter.value_out aten::scatter.value_reduce_out
-        aten::scatter_add.out aten::scatter_reduce.two_out
+        aten::index_put.out aten::index_put_ aten::index_reduce.out aten::put.out aten::scatter.reduce_out
+        aten::scatter.src_out aten::scatter.value_out aten::scatter.value_reduce_out aten::scatter_add.out
+        aten::scatter_reduce.two_out
     """,
     "segments": """
         aten::_embedding_bag.out aten::_embedding_bag_forward_only.out aten::embedding_renorm.out
@@ -210,8 +212,9 @@ NAMES_BY_FAMILY = {
         aten::_ctc_loss.Tensor_out aten::_ctc_loss.out
     """,
     "sorting": """
-        aten::_unique.out aten::_unique2.out aten::kthvalue.values aten::median.dim_values aten::median.out
-        aten::mode.values aten::nanmedian.dim_values aten::nanmedian.out aten::sort.values aten::sort.values_stable
+        aten::_unique.out aten::_unique2.out aten::bucketize.Scalar_out aten::bucketize.Tensor_out aten::kthvalue.values
+        aten::median.dim_values aten::median.out aten::mode.values aten::nanmedian.dim_values aten::nanmedian.out
+        aten::searchsorted.Scalar_out aten::searchsorted.Tensor_out aten::sort.values aten::sort.values_stable
         aten::topk.values aten::unique_consecutive.out aten::unique_dim.out aten::unique_dim_consecutive.out
     """,
     "unary": """

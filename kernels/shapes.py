@@ -1,5 +1,6 @@
 """A tensor as shape rules and decompositions see it, and the usual rule for each kind of operator."""
 
+import math
 from typing import Any
 
 from pte.core.scalar_type import ScalarType
@@ -7,6 +8,7 @@ from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.symbolic import Dim, Expr, Shape, less, upper
 
 INDEX_TYPES = (ScalarType.INT64, ScalarType.INT32)
+MASK_TYPES = (ScalarType.BOOL, ScalarType.UINT8)
 FLOAT_TYPES = (ScalarType.FLOAT16, ScalarType.BFLOAT16, ScalarType.FLOAT32, ScalarType.FLOAT64)
 COMPLEX_TYPES = (ScalarType.COMPLEX32, ScalarType.COMPLEX64, ScalarType.COMPLEX128)
 # The `results` of an operator that gives elements, and where it found them.
@@ -67,6 +69,11 @@ def picked_shape(checks: Checks, input: Shaped, *, dim: int | list[int] | None =
 
 def given_shape(checks: Checks, *, size: list[Dim]) -> Shape:
     return tuple(size)
+
+
+def nonzero_count(checks: Checks, tensor: Shaped) -> Dim:
+    most = math.prod(tensor.bound)
+    return most and checks.measure("pte::count_nonzero", tensor, most)
 
 
 def with_size(shape: Shape, axis: int, size: Dim) -> Shape:

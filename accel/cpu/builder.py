@@ -101,6 +101,10 @@ class Builder:
         value: Value = self._results[0]
         return value
 
+    def result_register(self) -> int:
+        """For a node that gives an integer."""
+        return self.assignment.register(self.node.outputs[0].symbol.atom)
+
     def view(self, value: Value) -> View:
         if value in self._deferred and value not in self._views:
             self._views[value] = self._deferred[value].make()

@@ -110,6 +110,10 @@ def movable(builder: Builder, view: View, scalar_type: ScalarType) -> View:
     return view if are_floats else converted(builder, view, scalar_type)
 
 
+def dense_as(builder: Builder, view: View, scalar_type: ScalarType) -> View:
+    return builder.dense(converted(builder, view, scalar_type))
+
+
 def typed(view: View) -> dict[str, Any]:
     """The value for a field of `typed_input` or `typed_output`."""
     return {"data": view, "type": type_name(view.scalar_type)}

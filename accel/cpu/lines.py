@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
+from pte.accel.cpu.formula import converted
 from pte.accel.cpu.view import View
+from pte.core.scalar_type import ScalarType
 from pte.kernels.symbolic import upper
 
 
@@ -32,6 +34,11 @@ def streamed(builder: Builder, view: View) -> View:
     if view.repeats or math.prod(map(upper, view.shape)) > view.buffer.size:
         return builder.dense(view)
     return view if 1 in strides else builder.dense(view, view.order)
+
+
+def widened(builder: Builder, view: View) -> View:
+    is_narrow = view.scalar_type in (ScalarType.FLOAT16, ScalarType.BFLOAT16)
+    return converted(builder, view, ScalarType.FLOAT32) if is_narrow else view
 
 
 def without_axes(view: View, axes: Sequence[int], rank: int) -> View:

@@ -1,6 +1,7 @@
-"""Reading the elements that indices or masks name, and finding indices."""
+"""Reading the elements that indices or masks name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -8,15 +9,16 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
-from pte.kernels.allowance import require_broadcast, require_room
+from pte.core.scalar_type import ScalarType
+from pte.kernels.allowance import require_room
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
-from pte.kernels.reference.promotion import Operand, promote
-from pte.kernels.shapes import INDEX_TYPES, Shaped, with_size
+from pte.kernels.shapes import INDEX_TYPES, MASK_TYPES, Shaped, nonzero_count, with_size
 from pte.kernels.symbolic import Shape, at_most, product
 
-family = Family("Indexing and searching")
+family = Family("Indexing")
 
 
 def advanced_subscript(shape: Sequence[int], indices: Sequence[Array | None]) -> tuple[Any, ...]:
@@ -62,7 +64,34 @@ def kept_axes(indices: Sequence[object], rank: int) -> tuple[list[int], list[int
     return kept[:split], kept[split:]
 
 
+def has_mask(indices: Sequence[Shaped | None]) -> bool:
+    return any(tensor and tensor.scalar_type in MASK_TYPES for tensor in indices)
+
+
+def without_masks(
+    checks: Checks, input: Shaped, indices: Sequence[Shaped | None], coordinates: Callable[[Shaped], list[Shaped]]
+) -> list[Shaped | None]:
+    """With each mask's `coordinates` in its place: an index for each of its axes."""
+    parts: list[Shaped | None] = []
+    for tensor in indices:
+        if tensor and tensor.scalar_type in MASK_TYPES:
+            checks.require(tensor.rank > 0)
+            checks.same(tensor.shape, input.shape[len(parts) : len(parts) + tensor.rank])
+            parts += coordinates(tensor)
+        else:
+            parts.append(tensor)
+    return parts
+
+
+def mask_coordinates(emit: Emitter, mask: Shaped) -> list[Shaped]:
+    found = emit("nonzero", mask)
+    return [emit("select_copy.int_out", found, 1, axis) for axis in range(mask.rank)]
+
+
 def indexed_shape(checks: Checks, input: Shaped, indices: Sequence[Shaped | None]) -> Shape:
+    indices = without_masks(
+        checks, input, indices, lambda mask: [Shaped(ScalarType.INT64, (nonzero_count(checks, mask),))] * mask.rank
+    )
     given = [tensor for tensor in indices if tensor is not None]
     checks.require(bool(given) and len(indices) <= input.rank)
     checks.require(all(tensor.scalar_type in INDEX_TYPES for tensor in given))
@@ -71,14 +100,25 @@ def indexed_shape(checks: Checks, input: Shaped, indices: Sequence[Shaped | None
     return (*(input.shape[axis] for axis in before), *picked, *(input.shape[axis] for axis in after))
 
 
-@family.define("aten::index.Tensor_out", shape=indexed_shape)
+def _index_parts(emit: Emitter, input: Shaped, indices: list[Shaped | None]) -> Shaped | None:
+    if not has_mask(indices):
+        return None
+    indices = without_masks(emit, input, indices, partial(mask_coordinates, emit))
+    return emit("index.Tensor_out", input, indices, to=input.scalar_type)
+
+
+@family.define("aten::index.Tensor_out", shape=indexed_shape, decomposition=_index_parts)
 def index(input: Array, indices: Sequence[Array | None]) -> Any:
     return input[advanced_subscript(input.shape, indices)]
 
 
 def _selected_shape(checks: Checks, input: Shaped, dim: int, index: Shaped) -> Shape:
     checks.require(index.rank <= 1 and index.scalar_type in INDEX_TYPES)
-    return with_size(input.shape, checks.axis(dim, input.rank), product(index.shape))
+    axis = checks.axis(dim, max(input.rank, 1))
+    if input.rank:
+        return with_size(input.shape, axis, product(index.shape))
+    checks.equal(product(index.shape), 1)
+    return ()
 
 
 @family.define("aten::index_select.out", shape=_selected_shape)
@@ -104,8 +144,11 @@ def embedding(
 
 
 def gathered_shape(checks: Checks, input: Shaped, dim: int, index: Shaped) -> Shape:
-    checks.require(index.rank == input.rank and index.scalar_type in INDEX_TYPES)
-    picked = checks.axis(dim, input.rank)
+    """An index that is always empty may have any rank and type. A tensor of rank 0 counts as one of rank 1."""
+    picked = checks.axis(dim, max(input.rank, 1))
+    if 0 in index.shape:
+        return index.shape
+    checks.require(max(index.rank, 1) == max(input.rank, 1) and index.scalar_type in INDEX_TYPES)
     for axis, (wanted, size) in enumerate(zip(index.shape, input.shape)):
         if axis != picked:
             checks.require(at_most(wanted, size), "the index has size {} where the input has only {}", wanted, size)
@@ -121,54 +164,11 @@ def gather(input: Array, dim: int, index: Array, sparse_grad: bool) -> Array:
     return source[subscript_along(source.shape, axis, np.atleast_1d(index))].reshape(index.shape)
 
 
-@family.define("aten::take.out")
+def _take_parts(emit: Emitter, input: Shaped, index: Shaped) -> Shaped:
+    emit.require(index.scalar_type in INDEX_TYPES)
+    return emit("index.Tensor_out", emit.reshape(input, [product(input.shape)]), [index], to=input.scalar_type)
+
+
+@family.define("aten::take.out", decomposition=_take_parts)
 def take(input: Array, index: Array) -> Any:
     return input.take(checked_indices(index, input.size, negative=True))
-
-
-@family.define("aten::masked_select.out")
-def masked_select(input: Array, mask: Array) -> Any:
-    require_broadcast(input, mask)
-    input, mask = np.broadcast_arrays(input, mask.astype(np.bool_, copy=False))
-    return input[mask]
-
-
-@family.define("aten::nonzero.out")
-def nonzero(input: Array) -> Array:
-    return np.argwhere(input)
-
-
-@family.define("aten::nonzero_static.out")
-def nonzero_static(input: Array, size: int, fill_value: int) -> Array:
-    require_room(size, input.ndim)
-    result = np.full((size, input.ndim), fill_value, np.int64)
-    found = nonzero(input)[:size]
-    result[: len(found)] = found
-    return result
-
-
-@family.define("aten::searchsorted.Tensor_out", "aten::searchsorted.Scalar_out")
-def searchsorted(
-    sorted_sequence: Array, input: Operand, out_int32: bool, right: bool, side: str | None, sorter: Array | None
-) -> Array:
-    sequences, wanted = promote(sorted_sequence, input)
-    length = sequences.shape[-1]
-    if sequences.ndim > 1 and sequences.shape[:-1] != wanted.shape[:-1]:
-        raise InvalidArgument(f"values of shape {list(wanted.shape)} do not fit sequences of {list(sequences.shape)}")
-    if sorter is not None:
-        require_broadcast(sequences, sorter)
-        sequences = np.take_along_axis(sequences, checked_indices(sorter, length), -1)
-    goes_left = np.greater if right or side == "right" else np.greater_equal
-    # Every row is bisected at once, with PyTorch's probes, so that NaN and unsorted rows end where they do there.
-    values = wanted if sequences.ndim > 1 else wanted.reshape(-1)
-    low, high = np.zeros(values.shape, np.intp), np.full(values.shape, length, np.intp)
-    for _ in range(length.bit_length()):
-        middle = (low + high) // 2
-        is_left = goes_left(np.take_along_axis(sequences, np.minimum(middle, length - 1), -1), values) | (low == high)
-        low, high = np.where(is_left, low, middle + 1), np.where(is_left, middle, high)
-    return low.reshape(wanted.shape)
-
-
-@family.define("aten::bucketize.Tensor_out", "aten::bucketize.Scalar_out")
-def bucketize(input: Operand, boundaries: Array, out_int32: bool, right: bool) -> Array:
-    return searchsorted(boundaries, input, out_int32, right, None, None)

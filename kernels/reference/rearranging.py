@@ -126,17 +126,6 @@ def repeat(input: Array, repeats: Sequence[int]) -> Array:
     return np.tile(input, repeats)
 
 
-@family.define("aten::repeat_interleave.Tensor_out")
-def repeat_interleave(repeats: Array, output_size: int | None) -> Array:
-    if (repeats < 0).any():
-        raise InvalidArgument("repeats must not be negative")
-    require_room(repeats.sum(dtype=np.float64))
-    total = int(repeats.sum(dtype=np.int64))
-    if output_size not in (None, total):
-        raise InvalidArgument(f"the repeats add up to {total}, but output_size is {output_size}")
-    return np.repeat(np.arange(repeats.size), repeats.astype(np.intp))
-
-
 def _flipped_shape(checks: Checks, input: Shaped, dims: list[int]) -> Shape:
     checks.axes(dims, input.rank)
     return input.shape

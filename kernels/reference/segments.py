@@ -4,15 +4,20 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import paced, require_room
+from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, checked_indices
 from pte.kernels.reference.distances import norm
 from pte.kernels.reference.promotion import widen
+from pte.kernels.shapes import INDEX_TYPES, Shaped, are_floats, require_shape
+from pte.kernels.symbolic import Shape, less, product
 
 family = Family("Segments and embedding bags")
 
-_BAG_MODES = {0: "sum", 1: "mean", 2: "max"}
+BAG_MODES = {0: "sum", 1: "mean", 2: "max"}
 _REDUCERS: dict[str, tuple[np.ufunc, float]] = {
     "sum": (np.add, 0),
     "mean": (np.add, 0),
@@ -70,7 +75,28 @@ def segment_reduce(
     return result
 
 
-@family.define("aten::_embedding_bag.out", "aten::_embedding_bag_forward_only.out")
+def _bag_shapes(
+    checks: Checks,
+    weight: Shaped,
+    indices: Shaped,
+    offsets: Shaped,
+    *,
+    mode: int,
+    per_sample_weights: Shaped | None,
+    include_last_offset: bool,
+) -> list[Shape | None]:
+    checks.require(weight.rank == 2 and indices.rank == offsets.rank == 1 and mode in BAG_MODES)
+    checks.require(indices.scalar_type in INDEX_TYPES and offsets.scalar_type in INDEX_TYPES)
+    checks.require(are_floats(weight, per_sample_weights))
+    require_shape(checks, indices.shape, per_sample_weights)
+    if include_last_offset:
+        checks.require(less(0, offsets.shape[0]), "offsets must include the last")
+    return [(offsets.shape[0] - int(include_last_offset), weight.shape[1]), None, None, None]
+
+
+@family.define(
+    "aten::_embedding_bag.out", "aten::_embedding_bag_forward_only.out", shape=_bag_shapes, results=(None,) * 4
+)
 def embedding_bag(
     weight: Array,
     indices: Array,
@@ -83,7 +109,7 @@ def embedding_bag(
     padding_idx: int,
 ) -> tuple[Array, None, None, None]:
     """The other three outs serve only the gradient."""
-    if mode not in _BAG_MODES:
+    if mode not in BAG_MODES:
         raise InvalidArgument(f"mode must be 0 (sum), 1 (mean) or 2 (max), got {mode}")
     chosen = checked_indices(indices, len(weight)).reshape(-1)
     edges = _checked_offsets(offsets, len(chosen))
@@ -94,10 +120,20 @@ def embedding_bag(
     rows = widen(weight[chosen[kept]])
     if per_sample_weights is not None:
         rows *= per_sample_weights.reshape(len(chosen), 1)[kept]
-    return _reduce_runs(rows, np.searchsorted(kept, edges), _BAG_MODES[mode], None, 0), None, None, None
+    return _reduce_runs(rows, np.searchsorted(kept, edges), BAG_MODES[mode], None, 0), None, None, None
 
 
-@family.define("aten::embedding_renorm.out")
+def _renorm_parts(emit: Emitter, input: Shaped, indices: Shaped, max_norm: float, norm_type: float) -> Shaped:
+    emit.require(input.rank == 2 and input.scalar_type is ScalarType.FLOAT32 and indices.scalar_type in INDEX_TYPES)
+    chosen = [emit.reshape(indices, [product(indices.shape)])]
+    rows = emit("index.Tensor_out", input, chosen)
+    norms = emit("linalg_vector_norm", rows, norm_type, [1], True)
+    shrunk = emit("div", emit("mul", rows, max_norm), emit("add", norms, 1e-7))
+    is_long = emit("gt.Scalar_out", norms, max_norm, to=ScalarType.BOOL)
+    return emit("index_put", input, chosen, emit("where.self_out", is_long, shrunk, rows), False)
+
+
+@family.define("aten::embedding_renorm.out", decomposition=_renorm_parts)
 def embedding_renorm(input: Array, indices: Array, max_norm: float, norm_type: float) -> Array:
     chosen = checked_indices(indices, len(input), negative=True).reshape(-1)
     require_room(len(chosen), *input.shape[1:])

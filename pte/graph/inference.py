@@ -67,7 +67,7 @@ class _Inference:
                 is_integer, checks = False, Checks()
             if not (is_integer or node.inferred):
                 self._leave_to_kernel(node)
-            if checks.conditions:
+            if checks.conditions or checks.measures:
                 result += check_nodes(node.operator, checks, checked)
                 self._pin(checks)
             if not is_integer:

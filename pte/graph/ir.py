@@ -223,8 +223,12 @@ def limits_of(clamp: Node) -> tuple[Any, Any] | None:
 
 
 def check_nodes(operator: Operator, checks: Checks, checked: set[Expr]) -> list[Node]:
-    """For the conditions that are not yet among those `checked`, to which they are added."""
+    """For the measures and then the conditions that are not yet among those `checked`, to which they are added."""
     nodes = []
+    for name, tensor, size in checks.measures:
+        if size not in checked:
+            checked.add(size)
+            nodes.append(Node(operator_named(name), (tensor,), (ScalarValue(symbol=size),), (), inferred=True))
     for condition, message, details in checks.conditions:
         if condition not in checked:
             checked.add(condition)

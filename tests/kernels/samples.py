@@ -45,7 +45,7 @@ class Sizes(dict):
     """Makes each size above 1 a symbol, if `dynamic`. Equal sizes are one symbol, as they are in an exported model."""
 
     def __init__(self, dynamic):
-        self.dynamic = dynamic
+        self.dynamic, self.measured = dynamic, {}
 
     def __missing__(self, size):
         return self.setdefault(size, symbolic.symbol(1, size + 2) if self.dynamic and size > 1 else size)
@@ -53,7 +53,7 @@ class Sizes(dict):
     def of(self, dim):
         """What an expression comes to for the sample."""
         actual = {symbol.atom: size for size, symbol in self.items() if isinstance(symbol, symbolic.Expr)}
-        return symbolic.evaluate(dim, actual.__getitem__)
+        return symbolic.evaluate(dim, (actual | self.measured).__getitem__)
 
 
 def call(operator, arguments, types):
@@ -93,6 +93,10 @@ def as_node(sample, sizes, constants=False):
         shapes = [shape and checks.plannable(shape) for shape in shapes]
     except Mismatch:
         return None
+    for name, tensor, size in checks.measures:
+        sizes.measured[size.atom] = OPERATORS[name].function(
+            arrays[tensor] if tensor in arrays else tensor.constant.array()
+        )
     if not all(sizes.of(condition) for condition, _, _ in checks.conditions):
         return None
     outputs = tuple(None if shape is None else Value(given, shape) for given, shape in zip(types, shapes))

@@ -59,6 +59,9 @@ def evaluated(parts, arrays, sizes):
         return sizes.of(arg) if isinstance(arg, Expr) else arg
 
     for part in parts:
+        if part.defines_symbols:
+            sizes.measured[part.outputs[0].symbol.atom] = part.operator.function(*mapped(read, part.args))
+            continue
         results = call(part.operator, mapped(read, part.args), [output.scalar_type for output in part.outputs])
         known.update(zip([*part.outputs, *(part.args[position] for position in part.operator.writes)], results))
     return known

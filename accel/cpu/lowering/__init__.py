@@ -9,6 +9,7 @@ from pte.kernels.signatures import Handler
 
 # Each module here, and the families of `kernels/reference` that it has lowerings for. A model imports only its own.
 FAMILIES = {
+    "bags": "segments",
     "control": "primitives",
     "distances": "distances",
     "elementwise": "activations arithmetic error_function unary",
@@ -16,11 +17,13 @@ FAMILIES = {
     "language_models": "attention language_models",
     "logic": "logic",
     "lookups": "indexing scattering",
+    "masks": "masking",
     "movement": "creation language_models rearranging resizing views",
     "normalization": "normalization",
     "products": "attention products",
     "quantized": "integer_layers quantized",
     "reductions": "cumulative reductions",
+    "sorting": "sorting",
     "windows": "convolution pooling resizing",
 }
 

@@ -18,8 +18,7 @@ def check(builder: Builder, condition: Dim, message: str, details: list[Dim]) ->
 
 @lowerings.on("aten::_local_scalar_dense pte::truth")
 def load_integer(builder: Builder, input: Value) -> None:
-    register = builder.assignment.register(builder.node.outputs[0].symbol.atom)
-    builder.emit("load_integer", target=register, input=typed(builder.view(input)))
+    builder.emit("load_integer", target=builder.result_register(), input=typed(builder.view(input)))
 
 
 @lowerings.on("pte::set_integer")

@@ -2,7 +2,7 @@
 
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted, typed
-from pte.accel.cpu.lines import lines_of, streamed, without_axes
+from pte.accel.cpu.lines import lines_of, streamed, widened, without_axes
 from pte.accel.cpu.view import View
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
@@ -48,7 +48,7 @@ def truth(builder: Builder, input: Value, dim: Dims) -> View:
 
 @lowerings.on("amax amin")
 def extreme(builder: Builder, input: Value, dim: Dims) -> View:
-    view = _widened(builder, builder.view(input))
+    view = widened(builder, builder.view(input))
     return _reduced(builder, _FUNCTIONS[builder.node.name], view, Checks.reduced(dim, input.rank), view.scalar_type)
 
 
@@ -78,7 +78,7 @@ def running_log_sum_exp(builder: Builder, input: Value, dim: int) -> list[View |
 
 @lowerings.on("cummax cummin")
 def running_extreme(builder: Builder, input: Value, dim: int) -> list[View | None]:
-    view = _widened(builder, builder.view(input))
+    view = widened(builder, builder.view(input))
     return _running(builder, _FUNCTIONS[builder.node.name], dim, view, view.scalar_type, builder.node.outputs[1])
 
 
@@ -90,17 +90,12 @@ def _terms(builder: Builder, input: Value, dtype: int | None) -> tuple[View, Sca
         if wanted is None:
             raise Refusal(f"{dtype} is no type")
         is_exact = wanted is (FLOAT64 if are_floats(input) else INT64)
-        view = _widened(builder, view if is_exact else converted(builder, view, wanted))
+        view = widened(builder, view if is_exact else converted(builder, view, wanted))
         return view, wanted if is_exact else view.scalar_type
-    view = _widened(builder, view)
+    view = widened(builder, view)
     if view.scalar_type not in FLOAT_TYPES:
         return view, INT64
     return view, FLOAT64 if builder.output.scalar_type is FLOAT64 else view.scalar_type
-
-
-def _widened(builder: Builder, view: View) -> View:
-    is_narrow = view.scalar_type in (ScalarType.FLOAT16, ScalarType.BFLOAT16)
-    return converted(builder, view, FLOAT32) if is_narrow else view
 
 
 def _reduced(
@@ -133,7 +128,7 @@ def _with_longest_run_merged(view: View, axes: list[int]) -> tuple[View, int | N
 
 
 def _located(builder: Builder, view: View, dim: int, values: Value | None, places: Value | None) -> list[View | None]:
-    view, axes = streamed(builder, _widened(builder, view)), Checks.reduced(dim, view.rank)
+    view, axes = streamed(builder, widened(builder, view)), Checks.reduced(dim, view.rank)
     axis = next(iter(axes), None)
     out = values and _allocate_reduced(builder, view, axis, view.scalar_type)
     indices = places and _allocate_reduced(builder, view, axis, INT64)

@@ -100,3 +100,9 @@ INLINE void *take(pte_region *region, int64_t count, int64_t itemsize) {
     region->size = least(start + times(count, itemsize), PTE_HUGE);
     return (void *)(region->base + (uintptr_t)start);
 }
+
+/* For a step to return. The two numbers fill in its message. */
+INLINE pte_status bad_index(pte_run *run, int64_t index, int64_t limit) {
+    run->bad_index = index, run->index_limit = limit;
+    return PTE_INDEX_OUT_OF_RANGE;
+}

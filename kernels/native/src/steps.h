@@ -6,8 +6,12 @@
 #ifdef ISA_GENERIC
 #include "steps/accumulate.h"
 #include "steps/arange.h"
+#include "steps/embedding_bag.h"
 #include "steps/gather.h"
 #include "steps/load_integer.h"
+#include "steps/masks.h"
+#include "steps/search.h"
+#include "steps/sort.h"
 #endif
 
 #ifndef ISA_EXTENDS
@@ -38,26 +42,35 @@
     PLAIN(accumulate) \
     PLAIN(arange) \
     VECTOR(attention) \
+    PLAIN(check_offsets) \
     VECTOR(convolution) \
     VECTOR(copy) \
+    PLAIN(count_nonzero) \
     VECTOR(delta_rule) \
     VECTOR(depthwise) \
     VECTOR(distances) \
     VECTOR(elementwise) \
+    PLAIN(embedding_bag) \
     VECTOR(extreme) \
     VECTOR(fourier) \
     PLAIN(gather) \
     VECTOR(group_norm) \
     VECTOR(layer_norm) \
     PLAIN(load_integer) \
+    PLAIN(masked_copy) \
     VECTOR(matmul) \
+    PLAIN(nonzero) \
     VECTOR(pool) \
     DOT(quantize) \
     VECTOR(recode) \
+    PLAIN(repeat_indices) \
     VECTOR(resize) \
     VECTOR(rotary) \
+    PLAIN(search) \
     VECTOR(softmax) \
+    PLAIN(sort) \
     VECTOR(sum) \
+    PLAIN(total_repeats) \
     DOT(widen) \
     VECTOR(winograd)
 
@@ -69,7 +82,9 @@
     X(MAX_OPERANDS) \
     X(MAX_RANK) \
     X(attended) \
+    X(bag_mode) \
     X(coding) \
+    X(combination) \
     X(conversion) \
     X(element_type) \
     X(elementwise_function) \
@@ -80,6 +95,7 @@
     X(instruction) \
     X(lines) \
     X(packed_weights) \
+    X(ranks) \
     X(reduction) \
     X(scalar_function) \
     X(transform_kind) \

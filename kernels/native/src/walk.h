@@ -91,3 +91,11 @@ static void copy_run(void *to, int64_t to_stride, const void *from, int64_t from
     case 8: COPY_AS(uint64_t);
     }
 }
+
+/* From and to these offsets. */
+INLINE void copy_element(void *to, int64_t to_offset, const void *from, int64_t from_offset, int64_t itemsize) {
+    if (itemsize == 4) ((uint32_t *)to)[to_offset] = ((const uint32_t *)from)[from_offset];
+    else if (itemsize == 8) ((uint64_t *)to)[to_offset] = ((const uint64_t *)from)[from_offset];
+    else if (itemsize == 2) ((uint16_t *)to)[to_offset] = ((const uint16_t *)from)[from_offset];
+    else ((uint8_t *)to)[to_offset] = ((const uint8_t *)from)[from_offset];
+}

@@ -70,6 +70,54 @@ def test_index_put_into_state(net):
     net.check(before, net.call("clone", state, None))
 
 
+@programs(20)
+def test_index_put_assigns_the_last_of_equal_indices_or_adds_them_all(net):
+    shape, accumulate = fixed_shape(net), net.flag()
+    dtype = net.pick("float32", "int64", "uint8", "bool", "float64")
+    where = index_list(net, shape)
+    values = net.call("index.Tensor_out", net.operand(shape, dtype), where)
+    if accumulate and net.flag():
+        state = net.state(net.elements(shape, dtype))
+        net.write("aten::index_put_", state, where, values, True)
+        net.check(net.call("clone", state, None), tolerance=1e-6)
+    else:
+        net.check(net.call("index_put", net.operand(shape, dtype), where, values, accumulate), tolerance=1e-6)
+
+
+@programs(30)
+def test_scatter(net):
+    net.maybe_specials()
+    shape, dtype = fixed_shape(net)[: net.number(0, 4)], net.pick("float32", "float32", "int64", "int8", "float64")
+    axis, within = net.axis(len(shape) or 1), None if dtype.startswith("float") else (-9, 9)
+    picked = [net.size(*range(1, size + 1)) for size in shape]
+    if shape:
+        picked[axis] = net.size(1, 4, 17, 130, 0)
+    input, index = net.operand(shape, dtype, within), indices(net, picked, 0, shape[axis] if shape else 1)
+    source = net.operand([size + net.number(0, 1) for size in picked], dtype, within)
+    reductions = ("sum", "prod", "amax", "amin", *(["mean"] if dtype == "float32" else []))
+    name, *rest = net.pick(
+        ("scatter.src_out", source),
+        ("scatter.value_out", 3),
+        ("scatter_add", source),
+        ("scatter.value_reduce_out", -1, net.pick("add", "multiply")),
+        *[("scatter_reduce.two_out", source, net.pick(*reductions), net.flag())] * 4,
+    )
+    net.check(net.call(name, input, axis, index, *rest, dtype=dtype), tolerance=1e-6)
+
+
+@pytest.mark.parametrize("index_shape", [[70, 300], [70, 1]])
+def test_threads_share_a_long_gather_and_name_its_first_bad_index(index_shape):
+    net = Net()
+    index = net.call("expand_copy", net.input(index_shape, "int32", within=(0, 5)), [70, 300], False)
+    gathered = net.call("gather", net.weight(5, 300), 0, index, False)
+    net.check(gathered)
+    bad = np.zeros(index_shape, np.int32)
+    bad[40], bad[69] = 7, 8
+    for model in native_models(net.program(gathered)).values():
+        with pytest.raises(pte.InvalidArgument, match="index 7 is out of range"):
+            model(bad)
+
+
 def test_index_put_of_more_dimensions_than_the_engine_walks():
     net = Net()
     state = net.state(np.zeros([2] * 8, np.float32))
