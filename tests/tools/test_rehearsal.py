@@ -62,7 +62,10 @@ def test_other_results_that_do_not_fit_cannot_run(command, operator, args, resul
 
 @pytest.mark.parametrize(
     ("operator", "args", "result"),
-    [("aten::dist.out", [(6,), (4,), 2], ()), ("aten::tril.out", [(2**15, 2**15), 0], (2**15, 2**15))],
+    [
+        ("aten::linalg_solve_triangular.out", [(6, 6), (4, 2), True, True, False], (4, 2)),
+        ("aten::linalg_matrix_exp.out", [(2**15, 2**15)], (2**15, 2**15)),
+    ],
     ids=["bounds that differ", "too large to try"],
 )
 def test_a_step_that_may_run_is_left_in_doubt(command, operator, args, result):
