@@ -35,7 +35,7 @@ The engine does not take every type and argument. For the others it tries the op
 | Topic | Behaviour |
 |---|---|
 | Results | PyTorch's on the CPU: its type promotion, wrapping integers, rounding and NaN |
-| float16, bfloat16 | Computed in float32, then rounded |
+| float16, bfloat16 | Computed in float32, [as below](#float16-and-bfloat16) |
 | Bad indices, integer division by zero | `InvalidArgument` |
 | `empty` and its relatives | Filled with zeros |
 | Random operators | PyTorch's distributions, but not its streams, and no seed |
@@ -44,6 +44,22 @@ The engine does not take every type and argument. For the others it tries the op
 | `llama::quantized_moe_ffn` | Float activations, and [weights in a portable packing](language-models.md#limits) |
 
 [Contributing](contributing.md#an-operator) says how to add one.
+
+## float16 and bfloat16
+
+An operator that the engine runs in float32 runs there in 16 bits too, with the same fusions. Weights, embedding tables
+and state stay in 16 bits in memory. NumPy rounds each operator's result, as PyTorch does. The engine keeps float32 from
+one operator to the next, which is nearer to the exact result, and rounds only these:
+
+| What | So that |
+|---|---|
+| Outputs, state, and what branches and loops pass on | They have the file's types |
+| A cast that the model itself makes | `x.half().float()` loses digits, and overflows |
+| Operands of comparisons, sorts, casts to integers and jumps such as `floor` | They decide on the type's digits |
+| A number that is added or compared | `x == 0.1` holds for the type's own 0.1 |
+
+So an inner result past float16's 65,504 becomes infinite only if one of these reads it. Operators whose meaning depends
+on the type, such as `nextafter` and `histc`, get 16-bit operands and run on NumPy, as does `addbmm`.
 """
 
 

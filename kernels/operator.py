@@ -53,6 +53,8 @@ class Operator:
     copies: bool = False
     # It gives its input's elements in their order, under other sizes.
     reshapes: bool = False
+    # Its results hold elements of its operands as they are, unless it is told to `accumulate`.
+    moves: bool = False
     # It replaces elements of its first argument without reading any.
     overwrites: bool = False
     # It copies into a tensor that takes the sizes of what it is given.
@@ -63,6 +65,12 @@ class Operator:
     random: bool = False
     # Its result depends on how its input lies in memory.
     reads_layout: bool = False
+    # Its float result jumps at some values of its operands, as that of `floor` does.
+    discontinuous: bool = False
+    # In float32 it would give another result than in 16 bits, not just a more exact one.
+    depends_on_type: bool = False
+    # The arguments, such as a cache, that it takes in 16 bits while the others are float32.
+    reads_narrow: tuple[str, ...] = ()
     # It rounds real numbers to a few bits, so a difference in the last digit can grow to a whole step.
     quantizes: bool = False
     # It turns integers back into the real numbers that they stand for.

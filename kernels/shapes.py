@@ -9,7 +9,8 @@ from pte.kernels.symbolic import Dim, Expr, Shape, less, upper
 
 INDEX_TYPES = (ScalarType.INT64, ScalarType.INT32)
 MASK_TYPES = (ScalarType.BOOL, ScalarType.UINT8)
-FLOAT_TYPES = (ScalarType.FLOAT16, ScalarType.BFLOAT16, ScalarType.FLOAT32, ScalarType.FLOAT64)
+HALF_TYPES = (ScalarType.FLOAT16, ScalarType.BFLOAT16)
+FLOAT_TYPES = (*HALF_TYPES, ScalarType.FLOAT32, ScalarType.FLOAT64)
 COMPLEX_TYPES = (ScalarType.COMPLEX32, ScalarType.COMPLEX64, ScalarType.COMPLEX128)
 # The `results` of an operator that gives elements, and where it found them.
 WITH_INDICES = (None, ScalarType.INT64)

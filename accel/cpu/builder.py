@@ -16,6 +16,7 @@ from pte.graph.buffers import Assignment, Buffer
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value
 from pte.graph.refusal import Refusal
+from pte.graph.rewrites.folding import SMALL_BYTES, narrow_source
 from pte.kernels.symbolic import Dim, upper
 from pte.plan.plan import Failure
 
@@ -111,6 +112,9 @@ class Builder:
         if value in self._views:
             return self._views[value]
         require_walkable(value.rank)
+        # A large weight stays in 16 bits, and is widened for the step that reads it.
+        if value.constant and value.constant.nbytes > SMALL_BYTES and (source := narrow_source(value.constant)):
+            return self.copy(self.allocate(value.shape, order=source.dim_order), self.constant(source))
         view = View.dense(self.assignment.buffer(value), value.scalar_type, value.shape, value.order)
         if value.variable:
             self._of_variables.add(view.buffer)

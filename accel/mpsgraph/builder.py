@@ -14,6 +14,7 @@ from pte.core.dtypes import Array
 from pte.core.errors import NotSupported
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Node, Value
+from pte.graph.rewrites.folding import narrow_source
 
 Kind = TypeVar("Kind", bound=Object)
 Operand: TypeAlias = Value | float
@@ -70,7 +71,11 @@ class GraphBuilder:
             if value.constant is None or self._rehearsal:
                 self._tensors[value] = self.graph.placeholder(held_shape(value), kind)
             else:
-                self._tensors[value] = self.constant(value.constant.elements().reshape(held_shape(value)))
+                # A float16 weight stays as small on the device.
+                source = narrow_source(value.constant)
+                held = source if source and source.scalar_type is ScalarType.FLOAT16 else value.constant
+                tensor = self.constant(held.elements().reshape(held_shape(value)))
+                self._tensors[value] = self.cast(tensor, data_type(value))
         return self._tensors[value]
 
     def constant(self, array: Array) -> Tensor:

@@ -77,7 +77,7 @@ def div(input: Array, other: Operand) -> Any:
     return np.divide(*_factors(input, other, to_float=True))
 
 
-@family.define("aten::div.out_mode", "aten::div.Scalar_mode_out")
+@family.define("aten::div.out_mode", "aten::div.Scalar_mode_out", discontinuous=True)
 def div_rounded(input: Array, other: Operand, rounding_mode: str | None) -> Any:
     if rounding_mode is None:
         return div(input, other)
@@ -92,17 +92,19 @@ def div_rounded(input: Array, other: Operand, rounding_mode: str | None) -> Any:
     return np.trunc(quotient if divisor.size == 1 else widen(quotient, result_type(input, other)))
 
 
-@family.define("aten::floor_divide.out", "aten::floor_divide.Scalar_out")
+@family.define("aten::floor_divide.out", "aten::floor_divide.Scalar_out", discontinuous=True)
 def floor_divide(input: Array, other: Operand) -> Any:
     return np.floor_divide(*_checked_division(*_factors(input, other)))
 
 
-@family.define("aten::fmod.Tensor_out", "aten::fmod.Scalar_out")
+@family.define("aten::fmod.Tensor_out", "aten::fmod.Scalar_out", discontinuous=True)
 def fmod(input: Array, other: Operand) -> Any:
     return np.fmod(*_checked_division(*promote(input, other)))
 
 
-@family.define("aten::remainder.Tensor_out", "aten::remainder.Scalar_out", "aten::remainder.Scalar_Tensor_out")
+@family.define(
+    "aten::remainder.Tensor_out", "aten::remainder.Scalar_out", "aten::remainder.Scalar_Tensor_out", discontinuous=True
+)
 def remainder(input: Operand, other: Operand) -> Any:
     return np.remainder(*_checked_division(*promote(input, other)))
 
@@ -196,7 +198,7 @@ def ldexp(input: Array, other: Array) -> Any:
     return mul(input, cast(power(2.0, other), floating(other.dtype)))
 
 
-@family.define("aten::nextafter.out")
+@family.define("aten::nextafter.out", depends_on_type=True)
 def nextafter(input: Array, other: Array) -> Any:
     dtype = result_type(input, other)
     start, towards = cast(input, dtype), cast(other, dtype)

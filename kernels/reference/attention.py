@@ -45,7 +45,13 @@ def _attention_cost(result: Shape, query: Shape, keys: Shape) -> Dim:
     return product((*rows, length, depth + width))
 
 
-@family.define("pte::attention", shape=_attention_shape, decomposition=_attention_parts, cost=_attention_cost)
+@family.define(
+    "pte::attention",
+    shape=_attention_shape,
+    decomposition=_attention_parts,
+    cost=_attention_cost,
+    reads_narrow=("keys", "values"),
+)
 def attention(query: Array, keys: Array, values: Array, mask: Array | None, scale: float, safe: bool) -> Array:
     """`keys` is transposed. With `safe`, a query that the mask hides from every key gives zeros, not NaN."""
     require_product(query, keys)

@@ -177,7 +177,7 @@ def _copy_parts(emit: Emitter, input: Shaped, src: Shaped) -> Shaped:
     return emit("expand_copy", emit.cast(src, emit.result_type), list(input.shape))
 
 
-@family.define("aten::copy.out", decomposition=_copy_parts)
+@family.define("aten::copy.out", decomposition=_copy_parts, moves=True)
 def copy(input: Array, src: Array, non_blocking: bool) -> Array:
     return np.broadcast_to(src, input.shape)
 

@@ -11,7 +11,7 @@ from pte.kernels.allowance import require_room
 from pte.kernels.operator import Family
 from pte.kernels.reference.promotion import widen
 
-family = Family("Histograms")
+family = Family("Histograms", depends_on_type=True)
 
 
 def _limits(values: Array, bins: int, given: Sequence[float] | None, margin: float) -> tuple[float, float]:

@@ -107,7 +107,7 @@ def _index_parts(emit: Emitter, input: Shaped, indices: list[Shaped | None]) -> 
     return emit("index.Tensor_out", input, indices, to=input.scalar_type)
 
 
-@family.define("aten::index.Tensor_out", shape=indexed_shape, decomposition=_index_parts)
+@family.define("aten::index.Tensor_out", shape=indexed_shape, decomposition=_index_parts, moves=True)
 def index(input: Array, indices: Sequence[Array | None]) -> Any:
     return input[advanced_subscript(input.shape, indices)]
 
@@ -121,7 +121,7 @@ def _selected_shape(checks: Checks, input: Shaped, dim: int, index: Shaped) -> S
     return ()
 
 
-@family.define("aten::index_select.out", shape=_selected_shape)
+@family.define("aten::index_select.out", shape=_selected_shape, moves=True)
 def index_select(input: Array, dim: int, index: Array) -> Array:
     axis = axis_of(dim, input.ndim)
     source = np.atleast_1d(input)
@@ -135,7 +135,7 @@ def _embedding_shape(checks: Checks, weight: Shaped, indices: Shaped) -> Shape:
     return (*indices.shape, weight.shape[1])
 
 
-@family.define("aten::embedding.out", shape=_embedding_shape)
+@family.define("aten::embedding.out", shape=_embedding_shape, moves=True)
 def embedding(
     weight: Array, indices: Array, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
 ) -> Any:
@@ -155,7 +155,7 @@ def gathered_shape(checks: Checks, input: Shaped, dim: int, index: Shaped) -> Sh
     return index.shape
 
 
-@family.define("aten::gather.out", shape=gathered_shape)
+@family.define("aten::gather.out", shape=gathered_shape, moves=True)
 def gather(input: Array, dim: int, index: Array, sparse_grad: bool) -> Array:
     axis = axis_of(dim, input.ndim)
     if index.size == 0:

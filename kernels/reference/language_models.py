@@ -119,7 +119,7 @@ def _sdpa_shape(
     return query.shape
 
 
-@family.define("llama::custom_sdpa.out", shape=_sdpa_shape)
+@family.define("llama::custom_sdpa.out", shape=_sdpa_shape, reads_narrow=("key", "value"))
 def custom_sdpa(
     query: Array,
     key: Array,
@@ -152,7 +152,12 @@ def _updating_sdpa_shape(
     return _sdpa_shape(checks, query, key_cache, value_cache, start_pos, attn_mask, drpout_p, is_causal)
 
 
-@family.define("llama::sdpa_with_kv_cache.out", writes=["key_cache", "value_cache"], shape=_updating_sdpa_shape)
+@family.define(
+    "llama::sdpa_with_kv_cache.out",
+    writes=["key_cache", "value_cache"],
+    shape=_updating_sdpa_shape,
+    reads_narrow=("key_cache", "value_cache"),
+)
 def sdpa_with_kv_cache(
     query: Array,
     key: Array,

@@ -19,7 +19,7 @@ from pte.kernels.reference.promotion import Scalar, result_type
 from pte.kernels.shapes import Shaped, same_shape, with_size
 from pte.kernels.symbolic import Dim, Shape, at_most, less, maximum, product, upper
 
-family = Family("Joining, splitting, reordering and padding")
+family = Family("Joining, splitting, reordering and padding", moves=True)
 
 Part = TypeVar("Part", bound=Shaped)
 

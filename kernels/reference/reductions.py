@@ -226,7 +226,7 @@ def all_of_all(input: Array) -> Array:
     return all_over(input, None, False)
 
 
-@family.define("aten::hash_tensor.out")
+@family.define("aten::hash_tensor.out", depends_on_type=True)
 def hash_tensor(input: Array, dim: Dims, keepdim: bool, mode: int) -> Array:
     """The exclusive or of the elements' bits, as float64 or int64."""
     if mode:

@@ -104,7 +104,7 @@ def _put_parts(emit: Emitter, input: Shaped, indices: Indices, values: Shaped, a
     return emit("index_put", input, indices, values, accumulate, to=input.scalar_type)
 
 
-@family.define("aten::index_put.out", shape=_put_shape, decomposition=_put_parts)
+@family.define("aten::index_put.out", shape=_put_shape, decomposition=_put_parts, moves=True)
 def index_put(input: Array, indices: Sequence[Array | None], values: Array, accumulate: bool) -> Array:
     return index_put_in_place(input.copy(), indices, values, accumulate)
 

@@ -27,7 +27,7 @@ def _define_floating(name: str, function: np.ufunc, **fields: Any) -> None:
 
 
 def _define_rounding(name: str, function: np.ufunc) -> None:
-    @family.define(f"aten::{name}.out")
+    @family.define(f"aten::{name}.out", discontinuous=True)
     def kernel(input: Array) -> Any:
         return input if input.dtype.kind in "biu" else function(widen(input))
 
@@ -51,7 +51,7 @@ def _round_decimals_parts(emit: Emitter, input: Shaped, decimals: int) -> Shaped
     return emit(back, emit("round", emit(there, emit.floats(input), scale)), scale)
 
 
-@family.define("aten::round.decimals_out", decomposition=_round_decimals_parts)
+@family.define("aten::round.decimals_out", decomposition=_round_decimals_parts, discontinuous=True)
 def round_decimals(input: Array, decimals: int) -> Any:
     if input.dtype.kind in "biu":
         return input
@@ -83,7 +83,7 @@ def neg(input: Array) -> Any:
     return np.negative(input)
 
 
-@family.define("aten::sign.out")
+@family.define("aten::sign.out", discontinuous=True)
 def sign(input: Array) -> Any:
     # Not np.sign: PyTorch gives NaN the sign 0.
     return (input > 0).astype(np.int8) - (input < 0)
@@ -124,7 +124,7 @@ def conjugate(input: Array) -> Array:
     return input.conj()
 
 
-@family.define("aten::frexp.Tensor_out", results=(None, ScalarType.INT32))
+@family.define("aten::frexp.Tensor_out", discontinuous=True, results=(None, ScalarType.INT32))
 def frexp(input: Array) -> tuple[Array, Array]:
     mantissa, exponent = np.frexp(widen(input))
     # C leaves the exponent of infinity and NaN to the platform.

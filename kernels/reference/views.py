@@ -16,7 +16,7 @@ from pte.kernels.reference.dims import along, axes_of, axis_of, check_index
 from pte.kernels.shapes import Shaped, with_size
 from pte.kernels.symbolic import Dim, Shape, at_most, either, equal, less, lower, maximum, minimum, product, upper
 
-family = Family("Shapes and views")
+family = Family("Shapes and views", moves=True)
 
 
 def _viewed_shape(checks: Checks, input: Shaped, size: list[Dim]) -> Shape:
@@ -44,7 +44,7 @@ def view(input: Array, size: Sequence[int]) -> Array:
     return input.reshape(size)
 
 
-@family.define("aten::view_copy.dtype_out")
+@family.define("aten::view_copy.dtype_out", depends_on_type=True)
 def view_dtype(input: Array, dtype: int, *, out_dtype: DType) -> Array:
     stored = encode(input, scalar_type_of(input.dtype)).copy()
     scalar_type = scalar_type_of(out_dtype)

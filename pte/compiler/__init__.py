@@ -6,7 +6,7 @@ from pte.compiler.schedule import Schedule
 from pte.graph.inference import infer_shapes
 from pte.graph.lifting import lift
 from pte.graph.resolved import ResolvedMethod
-from pte.graph.rewrites import rewrite
+from pte.graph.rewrites import rewrite, rewrite_in_float32
 from pte.plan.targets import CompileOptions
 
 
@@ -25,6 +25,7 @@ def lay_out(
 ) -> tuple[Schedule, Placement]:
     graph = lift(method.record, method.instructions, method.state, traced)
     infer_shapes(graph)
-    rewrite(graph)
+    # A NumPy kernel widens its own operands, and would need a float32 copy of each weight.
+    (rewrite_in_float32 if options.tiles else rewrite)(graph)
     schedule = Schedule(graph, method.record, options, observed)
     return schedule, place(schedule, method)

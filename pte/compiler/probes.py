@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pte.compiler.places import Places
+from pte.core.scalar_type import ScalarType
 from pte.graph.assembly import Assembler, Strided
 from pte.graph.ir import Node, Value
 from pte.plan.host_calls import StepEnd, TracedTensor
@@ -15,6 +16,7 @@ def step_end(
     nodes: Sequence[Node],
     results: Sequence[tuple[Value, Strided]],
     names: Mapping[Any, str],
+    file_types: Mapping[str, ScalarType],
 ) -> Callable[[Places], StepEnd]:
     own = {out for node in nodes for out in node.outputs}
     read = dict.fromkeys(value for node in nodes for value in node.reads() if isinstance(value, Value))
@@ -30,7 +32,15 @@ def step_end(
 
     def link(places: Places) -> StepEnd:
         tensors = (
-            TracedTensor(names[value], value.scalar_type, *places.location(view.buffer), start, sizes, strides)
+            TracedTensor(
+                names[value],
+                file_types[names[value]],
+                value.scalar_type,
+                *places.location(view.buffer),
+                start,
+                sizes,
+                strides,
+            )
             for value, view, start, sizes, strides in traced
         )
         return StepEnd(row, inputs, outputs, multiply_adds, tuple(tensors))

@@ -43,6 +43,8 @@ class Schedule:
         self.sizes: dict[Value, tuple[Operand, ...]] = {}
         self.scalars: dict[ScalarValue, int] = {}
         self._observed = observed
+        # The first value to have a name is the file's own.
+        self._file_types = {name: v.scalar_type for v, name in reversed(graph.names.items()) if isinstance(v, Value)}
 
         for value, slot in zip(graph.inputs, method.inputs):
             given = method.values[slot]
@@ -192,7 +194,8 @@ class Schedule:
         if self._observed:
             from pte.compiler.probes import step_end
 
-            self._host_call(step_end(self._assembler(), len(self.rows) - 1, nodes, results, self.graph.names))
+            row, names = len(self.rows) - 1, self.graph.names
+            self._host_call(step_end(self._assembler(), row, nodes, results, names, self._file_types))
             self.steps[-1].touches = [view.buffer for _, view in results]
 
     def _homes(self, values: Sequence[Any]) -> list[tuple[Value, Strided]]:

@@ -8,7 +8,7 @@ import numpy as np
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Block, Graph, Node, Value, check_nodes
-from pte.graph.rewrites import rewrite
+from pte.graph.rewrites import rewrite, rewrite_in_float32
 from pte.kernels.checks import Mismatch
 from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Operator
@@ -36,7 +36,7 @@ class Decomposer:
             return None
         self._lacking.add(node.name)
         # First, since a part on constants needs no backend, and some are taken only with constant operands.
-        parts = self.rewritten(parts, filter(None, node.outputs))
+        parts = self.rewritten(parts, filter(None, node.outputs), rewrite_in_float32)
         refusals, taken = self._refusals(parts), []
         for part in parts:
             inner = self.parts(part, depth + 1) if part in refusals else [part]
@@ -50,11 +50,13 @@ class Decomposer:
         """With the reason for the part that kept the node whole, if one did."""
         return f"{refusal} ({self._obstacles[node]})" if node in self._obstacles else refusal
 
-    def rewritten(self, nodes: Sequence[Node], outputs: Iterable[Any]) -> list[Node]:
+    def rewritten(
+        self, nodes: Sequence[Node], outputs: Iterable[Any], apply: Callable[[Graph], None] = rewrite
+    ) -> list[Node]:
         """Copies of consecutive nodes after the rewrites, which may not put together what has been taken apart."""
         lacking = self._lacking - {node.name for node in nodes}
         block, outputs = Block([node.copy() for node in nodes]), list(outputs)
-        rewrite(Graph([], outputs, [block], [], self._names, frozenset(outputs), lacking))
+        apply(Graph([], outputs, [block], [], self._names, frozenset(outputs), lacking))
         return block.nodes
 
 

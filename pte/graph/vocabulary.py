@@ -1,6 +1,7 @@
 """Names that several passes and backends use. An operator's is the first in its definition."""
 
 RESHAPE, PERMUTE = "aten::view_copy.out", "aten::permute_copy.out"
+CAST = "aten::_to_copy.out"
 ADD, MULTIPLY, DIVIDE = "aten::add.out", "aten::mul.out", "aten::div.out"
 LINEAR, CONVOLUTION = "aten::linear.out", "aten::convolution.out"
 QUANTIZE = "quantized_decomposed::quantize_per_tensor.out"

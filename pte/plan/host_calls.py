@@ -49,9 +49,13 @@ class DeviceCall:
 
 @record(frozen=True)
 class TracedTensor:
-    """A step's result, in the layout that the step has left it in. `start` and `strides` count elements."""
+    """A step's result, in the layout that the step has left it in. `start` and `strides` count elements.
+
+    Its `scalar_type` may be float32 where the `file_type` has 16 bits.
+    """
 
     name: str
+    file_type: ScalarType
     scalar_type: ScalarType
     base: int | None
     offset: int

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pte.core.dtypes import Array, decode, storage_dtype
+from pte.core.dtypes import Array, cast, decode, numpy_dtype, storage_dtype
 from pte.plan.host_calls import StepEnd, TracedTensor
 from pte.runtime.observation import Observation, Observer
 from pte.runtime.steps import Step
@@ -36,9 +36,14 @@ class Probe:
             tuple(tuple(map(instance.value, sizes)) for sizes in side)
             for side in (mark.input_shapes, mark.output_shapes)
         )
-        tensors = {tensor.name: _elements(tensor, instance) for tensor in mark.tensors}
+        tensors = {tensor.name: _in_file_type(tensor, _elements(tensor, instance)) for tensor in mark.tensors}
         count, row = instance.value(mark.multiply_adds), mark.row
         self._observer.observe(Observation(self._indices[row], steps[row], *times, inputs, outputs, count, tensors))
+
+
+def _in_file_type(tensor: TracedTensor, elements: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return cast(elements, numpy_dtype(tensor.file_type))
 
 
 def _elements(tensor: TracedTensor, instance: Instance) -> Array:

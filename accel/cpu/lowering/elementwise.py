@@ -149,6 +149,18 @@ def join_parts(builder: Builder, real: Value, imaginary: Value) -> View:
     return out
 
 
+def cast_floats(builder: Builder, input: Value) -> Result:
+    """Between float32 and 16 bits, as a part of the formula before or after. A cast there and back only rounds."""
+    function, reader = "identity", builder.sole_reader()
+    is_widened = reader is not None and reader.operator.copies and reader.output.scalar_type is FLOAT32
+    if reader and is_widened and builder.output.scalar_type is not FLOAT32:
+        function = f"round_to_{builder.output.scalar_type}"
+        builder.absorb(reader)
+    gives = builder.output.scalar_type
+    result = compose(builder, lambda x: Formula(function, (x,)), [input], FLOAT32, gives)
+    return result.make() if isinstance(result, Deferred) and gives is not FLOAT32 else result
+
+
 def promoted(operands: Sequence[Operand], types: Sequence[ScalarType]) -> ScalarType:
     """The operands' common type, which must be one of these. A function of `FLOATS` alone takes integers as float32."""
     tensors = {operand.scalar_type for operand in operands if isinstance(operand, Value)}
@@ -199,7 +211,8 @@ def compose(
         return converted(builder, evaluate(builder, formula, compute, output.shape, gives), output.scalar_type)
     result = Deferred(formula, lambda: evaluate(builder, formula, compute, output.shape, gives))
     reader = builder.sole_reader() if compute is FLOAT32 else None
-    can_wait = reader and reader.operator.elementwise and not any(arg.variable for arg in builder.node.reads())
+    nests = reader and (reader.operator.elementwise or (reader.operator.copies and gives is FLOAT32))
+    can_wait = nests and not any(arg.variable for arg in builder.node.reads())
     return result if can_wait else result.make()
 
 

@@ -47,7 +47,7 @@ def attention(
     causal: bool,
     scale: float | None,
 ) -> View:
-    require_float32(query, keys, values, mask, builder.output)
+    require_float32(query, mask, builder.output)
     batch, rows, heads, _ = query.shape
     length = keys.shape[1] if mask else maximum(minimum(start + rows, keys.shape[1]), 0)
     result = emit_attention(

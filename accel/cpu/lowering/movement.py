@@ -6,7 +6,8 @@ from typing import Any
 
 from pte.accel.cpu.builder import Builder, require_walkable
 from pte.accel.cpu.formula import converted, movable, typed
-from pte.accel.cpu.lowering.elementwise import operand_view
+from pte.accel.cpu.lowering.elementwise import Result, cast_floats, operand_view
+from pte.accel.cpu.target import FLOAT_TYPES
 from pte.accel.cpu.view import View
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
@@ -22,8 +23,9 @@ lowerings = Handlers()
 
 
 @lowerings.on(trait="copies")
-def copy(builder: Builder, input: Value) -> View:
-    return _typed(builder, input)
+def copy(builder: Builder, input: Value) -> Result:
+    types = {input.scalar_type, builder.output.scalar_type}
+    return cast_floats(builder, input) if len(types) == 2 and types <= set(FLOAT_TYPES) else _typed(builder, input)
 
 
 @lowerings.on("aten::copy_")

@@ -70,7 +70,7 @@ def addmm(builder: Builder, bias: Value, left: Value, right: Value, beta: float,
 def attention(
     builder: Builder, query: Value, keys: Value, values: Value, mask: Value | None, scale: float, safe: bool
 ) -> View:
-    require_float32(query, keys, values, mask, builder.output)
+    require_float32(query, mask, builder.output)
     *outer, heads = (1, *query.shape[:-2])
 
     def by_head(view: View) -> View:
@@ -137,7 +137,8 @@ def with_dense_rows(builder: Builder, view: View) -> View:
 def _attended(rows: View | QuantizedRows, elements: View) -> dict[str, Any]:
     """The engine's `attended`."""
     fields = {"elements": typed(elements), "strides": elements.strides}
-    assert elements.scalar_type in (FLOAT_TYPES if isinstance(rows, View) else (ScalarType.INT8,))
+    if elements.scalar_type not in (FLOAT_TYPES if isinstance(rows, View) else (ScalarType.INT8,)):
+        raise Refusal(f"{elements.scalar_type} is not supported here")
     if isinstance(rows, View):
         return fields
     strides = {"scale_strides": rows.scales.strides[:3], "zero_point_strides": rows.zero_points.strides[:3]}

@@ -3,10 +3,11 @@
 import importlib
 
 from pte.graph.handlers import Handlers
-from pte.graph.ir import Graph
+from pte.graph.ir import Graph, Value
 from pte.graph.rewrites import views
 from pte.graph.rewrites.editor import apply_rules
 from pte.graph.vocabulary import PERMUTE, TO_CHANNELS_LAST
+from pte.kernels.shapes import HALF_TYPES
 from pte.kernels.table import full_name
 
 # The modules whose rules share the main pass. One is imported, and tried, only if the graph has one of these operators.
@@ -18,6 +19,20 @@ _NEEDS = {
     "norms": "rsqrt aten::rms_norm _native_batch_norm_legit.no_stats_out",
     "rotary": "neg",
 }
+
+
+def rewrite_in_float32(graph: Graph) -> None:
+    """As `rewrite`, with any arithmetic in 16 bits widened first, since patterns and the engine want float32."""
+    values = (value for node in graph.nodes() for value in (*node.outputs, *node.reads()))
+    if {value.scalar_type for value in values if type(value) is Value}.isdisjoint(HALF_TYPES):
+        rewrite(graph)
+        return
+    from pte.graph.rewrites.narrow_operands import use_narrow_operands
+    from pte.graph.rewrites.widening import widen
+
+    widen(graph)
+    rewrite(graph)
+    use_narrow_operands(graph)
 
 
 def rewrite(graph: Graph) -> None:

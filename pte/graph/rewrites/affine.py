@@ -12,7 +12,7 @@ from pte.graph.handlers import Handlers
 from pte.graph.ir import Node, Value, are_float32
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.factors import is_moderate, per_channel_values
-from pte.graph.rewrites.folding import may_combine
+from pte.graph.rewrites.folding import may_combine, narrow_source
 from pte.graph.vocabulary import CONVOLUTION, LINEAR, PERMUTE, RESHAPE
 from pte.kernels.symbolic import lower
 
@@ -98,9 +98,9 @@ def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> V
 
 
 def without_factors(weight: Constant) -> tuple[Constant, Constant | None]:
-    """A layer's weight as it was before any scale was folded in, and each output channel's factor if one was."""
+    """A layer's weight in the file's type and before any scale was folded in, and each channel's factor if one was."""
     if weight.function is not _scaled:
-        return weight, None
+        return narrow_source(weight) or weight, None
     unscaled, factors, _ = weight.args
     return unscaled, factors
 

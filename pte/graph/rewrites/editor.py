@@ -20,7 +20,7 @@ def apply_rules(graph: Graph, tables: Sequence[Handlers], fold: bool = True) -> 
         block.nodes = editor.rewritten(block.nodes)
         block.condition = editor.current(block.condition)
     graph.outputs = mapped(editor.current, graph.outputs)
-    _remove_unread(graph)
+    remove_unread(graph)
 
 
 class _Forbidden(Exception):
@@ -211,7 +211,7 @@ def _identity(arg: Any) -> Any:
     return arg.constant or arg if type(arg) is Value else arg
 
 
-def _remove_unread(graph: Graph) -> None:
+def remove_unread(graph: Graph) -> None:
     read = set(graph.roots())
     for block in reversed(graph.blocks):
         kept = []

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pte.core.dtypes import numpy_dtype
+from pte.core.dtypes import Array, numpy_dtype
 from pte.core.errors import InvalidProgram
 from pte.core.limits import MAX_RECIPE_DEPTH
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.ir import Node, Value, leaves, mapped
+from pte.graph.vocabulary import PERMUTE
 from pte.kernels.invoke import invoke
 from pte.kernels.operator import Operator
 from pte.kernels.symbolic import Expr
@@ -44,14 +45,43 @@ def folded(node: Node) -> Constant | None:
     if nbytes > max(SMALL_BYTES, sum(constant.nbytes for constant in constants)) and not is_float_weight:
         return None
     recipe = mapped(lambda arg: arg.constant if isinstance(arg, Value) else arg, node.args)
-    call = (node.operator, output.scalar_type, output.bound, len(node.outputs), node.many)
-    return Constant.computed(output.scalar_type, output.bound, _first_result, *call, *recipe)
+    is_view = node.operator.copies or node.operator.reshapes or node.name == PERMUTE
+    # A weight in 16 bits stays one, for the layer that packs it.
+    if is_view and output.scalar_type is ScalarType.FLOAT32 and (source := narrow_source(recipe[0])):
+        return widened(_result_of(node, source.scalar_type, [source, *recipe[1:]]))
+    return _result_of(node, output.scalar_type, recipe)
+
+
+def widened(constant: Constant) -> Constant:
+    """One in 16 bits as float32."""
+    return Constant.computed(ScalarType.FLOAT32, constant.shape, _widened, constant)
+
+
+def narrow_source(constant: object) -> Constant | None:
+    """What `widened` made this from, if it did."""
+    return constant.args[0] if isinstance(constant, Constant) and constant.function is _widened else None
 
 
 def may_combine(constants: Sequence[Constant]) -> bool:
     """Whether a recipe over these is small and shallow enough."""
     is_shallow = max([constant.depth for constant in constants], default=0) < MAX_RECIPE_DEPTH - _SPARE_DEPTH
     return is_shallow and sum([constant.recipe_size for constant in constants]) < _MAX_RECIPE_SIZE
+
+
+def _result_of(node: Node, scalar_type: ScalarType, recipe: list[Any]) -> Constant:
+    shape, source = node.output.bound, next(iter(recipe), None)
+    # The exporter transposes a linear layer's weight and a rewrite turns it back, which in bfloat16 are two copies.
+    if node.name == PERMUTE and isinstance(source, Constant) and source.args[:1] == (node.operator,):
+        *_, original, dims = source.args
+        is_undone = dims == recipe[1] == [1, 0] and source.scalar_type is scalar_type
+        if is_undone and isinstance(original, Constant) and original.scalar_type is scalar_type:
+            return original
+    call = (node.operator, scalar_type, shape, len(node.outputs), node.many)
+    return Constant.computed(scalar_type, shape, _first_result, *call, *recipe)
+
+
+def _widened(elements: Array) -> Array:
+    return elements
 
 
 def _first_result(

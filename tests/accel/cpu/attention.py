@@ -52,7 +52,7 @@ def guarded(net, scores, weights, fill=0, limit=-np.inf, axis=-1):
     """Zeros for a row that is hidden altogether."""
     visible = net.call("logical_not", net.call("eq.Scalar_out", scores, limit))
     hidden = net.call("logical_not", net.call("any", visible, axis, True))
-    return net.call("where.self_out", hidden, net.call("full_like", weights, fill, None), weights)
+    return net.call("where.self_out", hidden, net.call("full_like", weights, fill, None, dtype="float32"), weights)
 
 
 def attention(net, **sizes):
