@@ -36,7 +36,7 @@ NAMES_BY_FAMILY = {
         aten::fill.Scalar_out aten::fill.Tensor_out aten::full.out aten::full_like.out aten::lift_fresh_copy.out
         aten::new_empty_strided.out aten::ones.out aten::resize.out aten::scalar_tensor.out aten::tril_indices.out
         aten::triu_indices.out aten::zeros.out dim_order_ops::_clone_dim_order.out dim_order_ops::_empty_dim_order.out
-        dim_order_ops::_to_dim_order_copy.out et_copy::_d2h_copy.out et_copy::_h2d_copy.out
+        dim_order_ops::_to_dim_order_copy.out et_copy::_d2h_copy.out et_copy::_h2d_copy.out pte::float_tensor
     """,
     "cumulative": """
         aten::_logcumsumexp.out aten::cummax.out aten::cummin.out aten::cumprod.out aten::cumsum.out
@@ -190,6 +190,9 @@ NAMES_BY_FAMILY = {
         aten::max.unary_out aten::mean.dtype_out aten::mean.out aten::min.dim_min aten::min.unary_out aten::prod.int_out
         aten::prod.out aten::sum.IntList_out aten::sum.out aten::var.correction_out aten::var.out
         aten::var_mean.correction_out
+    """,
+    "resampling": """
+        pte::resample
     """,
     "resizing": """
         aten::_upsample_bicubic2d_aa.out aten::_upsample_bilinear2d_aa.out aten::_upsample_lanczos2d_aa.out

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+import struct
 import weakref
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -19,6 +20,37 @@ from pte.core.errors import InvalidArgument
 from pte.core.limits import require_within
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+FLOAT_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "float_add": operator.add,
+    "float_subtract": operator.sub,
+    "float_multiply": operator.mul,
+    "float_divide": operator.truediv,
+}
+ROUNDINGS: dict[str, Callable[[float], int]] = {"truncate": math.trunc, "ceil": math.ceil, "round": round}
+
+
+def bits_of(number: float) -> int:
+    """A double, as a register holds it."""
+    return int.from_bytes(struct.pack("<d", number), "little", signed=True)
+
+
+def _float_in(bits: int) -> float:
+    return float(*struct.unpack("<d", struct.pack("<q", bits)))
+
+
+def _on_floats(function: Callable[[float, float], float]) -> Callable[[int, int], int]:
+    return lambda a, b: bits_of(function(_float_in(a), _float_in(b)))
+
+
+def _rounding(function: Callable[[float], int]) -> Callable[[int, int], int]:
+    def rounded(bits: int, _: int) -> int:
+        if not -(2**63) <= _float_in(bits) < 2**63:
+            raise OverflowError
+        return function(_float_in(bits))
+
+    return rounded
+
 
 # What a scalar step computes, in the order of the engine's numbers.
 SCALAR_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
@@ -31,6 +63,9 @@ SCALAR_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "less": lambda a, b: int(a < b),
     "compatible": lambda a, b: int(a in (1, b) or b == 1),
     "broadcast": lambda a, b: b if a == 1 else a,
+    "to_float": lambda a, _: bits_of(a),
+    **{name: _on_floats(function) for name, function in FLOAT_ARITHMETIC.items()},
+    **{name: _rounding(function) for name, function in ROUNDINGS.items()},
 }
 
 _serials = itertools.count()
@@ -148,7 +183,7 @@ def minimum(a: Dim, b: Dim) -> Dim:
         return a
     if lower(a - b) >= 0:
         return b
-    return _apply("minimum", a, b, min(lower(a), lower(b)), min(upper(a), upper(b)))
+    return applied("minimum", a, b, min(lower(a), lower(b)), min(upper(a), upper(b)))
 
 
 @_remembered
@@ -157,7 +192,7 @@ def maximum(a: Dim, b: Dim) -> Dim:
         return a
     if upper(a - b) <= 0:
         return b
-    return _apply("maximum", a, b, max(lower(a), lower(b)), max(upper(a), upper(b)))
+    return applied("maximum", a, b, max(lower(a), lower(b)), max(upper(a), upper(b)))
 
 
 @_remembered
@@ -165,7 +200,7 @@ def equal(a: Dim, b: Dim) -> Dim:
     """1 where the two are equal at run time, else 0."""
     if a == b:
         return 1
-    return 0 if lower(a - b) > 0 or upper(a - b) < 0 else _apply("equal", a, b, 0, 1)
+    return 0 if lower(a - b) > 0 or upper(a - b) < 0 else applied("equal", a, b, 0, 1)
 
 
 @_remembered
@@ -173,7 +208,7 @@ def less(a: Dim, b: Dim) -> Dim:
     """1 where `a < b` at run time, else 0."""
     if upper(a - b) < 0:
         return 1
-    return 0 if lower(a - b) >= 0 else _apply("less", a, b, 0, 1)
+    return 0 if lower(a - b) >= 0 else applied("less", a, b, 0, 1)
 
 
 @_remembered
@@ -189,7 +224,7 @@ def compatible(a: Dim, b: Dim) -> Dim:
     """1 where two sizes broadcast against each other at run time, else 0."""
     if a in (1, b) or b == 1:
         return 1
-    return _apply("compatible", a, b, 0, 1) if isinstance(a, Expr) or isinstance(b, Expr) else 0
+    return applied("compatible", a, b, 0, 1) if isinstance(a, Expr) or isinstance(b, Expr) else 0
 
 
 def broadcast(a: Dim, b: Dim) -> Dim:
@@ -199,7 +234,7 @@ def broadcast(a: Dim, b: Dim) -> Dim:
         covers = atom is not None and atom.function == "broadcast" and other in atom.operands
         if other in (1, this) or equal(this, 1) == 0 or covers:
             return this
-    return _apply("broadcast", a, b, min(lower(a), lower(b)), max(upper(a), upper(b)))
+    return applied("broadcast", a, b, min(lower(a), lower(b)), max(upper(a), upper(b)))
 
 
 def solve(difference: Dim) -> tuple[Atom, int] | None:
@@ -249,6 +284,8 @@ def evaluate(dim: Dim, value_of: Callable[[Atom], int]) -> int:
             )
         except ZeroDivisionError:
             raise InvalidArgument("division by zero") from None
+        except OverflowError:
+            raise InvalidArgument("arithmetic on sizes overflows 64 bits") from None
     return total(dim)
 
 
@@ -277,16 +314,17 @@ def _floor_divide(a: Dim, b: Dim) -> Dim:
             return _collect((m or (), c // divisor) for m, c in quotients)
     if lower(b) >= 0:
         corners = [x // max(y, 1) for x in (lower(a), upper(a)) for y in (lower(b), upper(b))]
-        return _apply("floor_divide", a, b, min(corners), max(corners))
+        return applied("floor_divide", a, b, min(corners), max(corners))
     reach = max(abs(lower(a)), abs(upper(a)))
-    return _apply("floor_divide", a, b, -reach, reach)
+    return applied("floor_divide", a, b, -reach, reach)
 
 
 # One atom per distinct application, so that equal expressions compare equal without recursion.
-_applied: weakref.WeakValueDictionary[tuple[str, Dim, Dim], Atom] = weakref.WeakValueDictionary()
+_atoms: weakref.WeakValueDictionary[tuple[str, Dim, Dim], Atom] = weakref.WeakValueDictionary()
 
 
-def _apply(function: str, a: Dim, b: Dim, low: int, high: int) -> Dim:
+def applied(function: str, a: Dim, b: Dim, low: int, high: int) -> Dim:
+    """One of the `SCALAR_FUNCTIONS`, whose result the caller knows to be from `low` to `high`."""
     if low == high:
         return low
-    return Expr({(_applied.setdefault((function, a, b), Atom(low, high, function, (a, b))),): 1})
+    return Expr({(_atoms.setdefault((function, a, b), Atom(low, high, function, (a, b))),): 1})

@@ -187,6 +187,10 @@ class Builder:
             return None
         return readers[0]
 
+    def is_result(self, value: Value) -> bool:
+        """Whether the value is read outside the region, and so must end up in its own layout."""
+        return value in self._outputs
+
     def is_ready(self, value: Value) -> bool:
         """Whether a later node's operand already holds what that node would read."""
         return not value.variable and (value in self._views or value not in self._pending)

@@ -47,6 +47,12 @@ def scalar_tensor(s: Scalar) -> Array:
     return np.asarray(s)
 
 
+@family.define("pte::float_tensor", shape=lambda checks: (), internal=True)
+def float_tensor(bits: int) -> Array:
+    """`scalar_tensor` of a float that a register holds."""
+    return np.asarray(bits, np.int64).view(np.float64)
+
+
 def _zeros_parts(emit: Emitter, *, size: list[Dim]) -> Shaped:
     return emit("full", size, 0)
 

@@ -9,9 +9,12 @@ from pte.core.dtypes import Array, DType
 from pte.core.errors import InvalidArgument
 from pte.core.record import record
 from pte.kernels.allowance import require_room
+from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.interpolation import LINEAR, cubic
 from pte.kernels.reference.promotion import widen
+from pte.kernels.shapes import Shaped
+from pte.kernels.symbolic import Shape, less
 
 family = Family("Grid sampling")
 
@@ -69,7 +72,22 @@ class _Axis:
         return np.asarray(np.minimum(np.fmax(coordinates, 0), self.size - 1))
 
 
-@family.define("aten::grid_sampler_2d.out", "aten::_grid_sampler_2d_cpu_fallback.out", "aten::grid_sampler_3d.out")
+def _sampled_shape(checks: Checks, input: Shaped, grid: Shaped, interpolation_mode: int, padding_mode: int) -> Shape:
+    checks.require(input.rank == grid.rank and input.rank in (4, 5) and padding_mode in list(_Padding))
+    checks.require(interpolation_mode in list(_Interpolation))
+    checks.require(input.rank == 4 or interpolation_mode != _Interpolation.CUBIC)
+    checks.equal(grid.shape[-1], input.rank - 2, "a grid has {} coordinates for {} dimensions")
+    for size in input.shape[2:]:
+        checks.require(less(0, size), "an empty image cannot be sampled")
+    return (checks.equal(input.shape[0], grid.shape[0]), input.shape[1], *grid.shape[1:-1])
+
+
+@family.define(
+    "aten::grid_sampler_2d.out",
+    "aten::_grid_sampler_2d_cpu_fallback.out",
+    "aten::grid_sampler_3d.out",
+    shape=_sampled_shape,
+)
 def grid_sample(input: Array, grid: Array, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Array:
     rank = input.ndim - 2
     if rank not in (2, 3) or grid.ndim != input.ndim or (len(grid), grid.shape[-1]) != (len(input), rank):

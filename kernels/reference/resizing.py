@@ -11,7 +11,9 @@ from pte.core.errors import InvalidArgument
 from pte.core.record import record
 from pte.kernels.allowance import paced, require_room
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
+from pte.kernels.reference.dims import along
 from pte.kernels.reference.interpolation import CATMULL_ROM, CUBIC, LANCZOS, LINEAR, Filter
 from pte.kernels.reference.promotion import widen
 from pte.kernels.reference.windows import MAX_PARAMETER
@@ -21,7 +23,8 @@ from pte.kernels.symbolic import Dim, Shape, less
 family = Family("Resizing")
 
 Scale = float | None
-Taps = tuple[Array, Array]  # Source positions and their weights, each [tap, target position].
+# Source positions and their weights, each [tap, target position]. A position of -1 is no tap.
+Taps = tuple[Array, Array]
 
 
 @record(frozen=True)
@@ -88,14 +91,16 @@ def _antialiased_taps(filter: Filter, stretch: _Stretch) -> Taps:
     positions = starts + np.arange(max((stops - starts).max(), 1))[:, None]
     weights = filter.weight(np.abs((positions.astype(stretch.dtype) - centers + 0.5) / spread)) * (positions < stops)
     totals = weights.sum(0)
-    return np.minimum(positions, stops - 1), weights / np.where(totals, totals, 1)
+    return np.where(positions < stops, positions, -1), weights / np.where(totals, totals, 1)
 
 
 def _mix(values: Array, taps: Taps, axis: int) -> Array:
-    shape = (-1, *[1] * (values.ndim - 1 - axis))
-    return np.asarray(
-        sum(values.take(sources, axis) * weights.reshape(shape) for sources, weights in paced(zip(*taps)))
-    )
+    def term(sources: Array, weights: Array) -> Array:
+        picked = values.take(sources, axis)
+        picked[along(axis, sources < 0)] = 0
+        return np.asarray(picked * weights.reshape(-1, *[1] * (values.ndim - 1 - axis)))
+
+    return np.asarray(sum(term(*tap) for tap in paced(zip(*taps))))
 
 
 def _mix_bytes(values: Array, taps: Taps, axis: int) -> Array:
@@ -131,22 +136,57 @@ def _target(input: Array, output_size: list[int] | None, factors: list[float] | 
     raise InvalidArgument("exactly one of output_size and scale_factors must be given")
 
 
+def _scaled_length(length: Dim, factor: float) -> Dim:
+    if isinstance(length, int):
+        return int(length * factor)
+    numerator, denominator = float(factor).as_integer_ratio()
+    if denominator <= MAX_PARAMETER:
+        return length * numerator // denominator
+    from pte.kernels.symbolic_floats import as_integer, combined
+
+    return as_integer("truncate", combined("float_multiply", length, factor))
+
+
+def _resized_shape(rank: int) -> Callable[..., Shape]:
+    def rule(
+        checks: Checks,
+        input: Shaped,
+        output_size: list[Dim] | None,
+        *,
+        scale_factors: list[float] | None = None,
+        scales: Scale = None,
+        scales_d: Scale = None,
+        scales_h: Scale = None,
+        scales_w: Scale = None,
+    ) -> Shape:
+        given = [sizes for sizes in (output_size, scale_factors) if sizes]
+        checks.require(input.rank == 2 + rank and len(given) == 1 and len(given[0]) == rank)
+        for factor in scale_factors or filter(None, (scales, scales_d, scales_h, scales_w)):
+            checks.require(1 / MAX_PARAMETER <= factor <= MAX_PARAMETER)
+        sizes = output_size or list(map(_scaled_length, input.shape[2:], scale_factors or ()))
+        for length in (*input.shape[2:], *sizes):
+            checks.require(less(0, length), "an empty image cannot be resized")
+        return (*input.shape[:2], *sizes)
+
+    return rule
+
+
 def _define_nearest(name: str, offset: float) -> None:
-    @family.define(f"aten::{name}1d.out")
+    @family.define(f"aten::{name}1d.out", shape=_resized_shape(1))
     def nearest_1d(input: Array, output_size: list[int], scales: Scale) -> Array:
         return _nearest(input, output_size, [scales], offset)
 
-    @family.define(f"aten::{name}2d.out")
+    @family.define(f"aten::{name}2d.out", shape=_resized_shape(2))
     def nearest_2d(input: Array, output_size: list[int], scales_h: Scale, scales_w: Scale) -> Array:
         return _nearest(input, output_size, [scales_h, scales_w], offset)
 
-    @family.define(f"aten::{name}3d.out")
+    @family.define(f"aten::{name}3d.out", shape=_resized_shape(3))
     def nearest_3d(input: Array, output_size: list[int], scales_d: Scale, scales_h: Scale, scales_w: Scale) -> Array:
         return _nearest(input, output_size, [scales_d, scales_h, scales_w], offset)
 
 
 def _define_2d(name: str, taps_of: Callable[[_Stretch], Taps]) -> None:
-    @family.define(f"aten::{name}.out")
+    @family.define(f"aten::{name}.out", shape=_resized_shape(2))
     def resize(input: Array, output_size: list[int], align_corners: bool, scales_h: Scale, scales_w: Scale) -> Array:
         return _interpolate(taps_of, input, output_size, [scales_h, scales_w], align_corners)
 
@@ -160,45 +200,24 @@ _define_2d("_upsample_bicubic2d_aa", partial(_antialiased_taps, CATMULL_ROM))
 _define_2d("_upsample_lanczos2d_aa", partial(_antialiased_taps, LANCZOS))
 
 
-def _scaled_length(checks: Checks, length: Dim, factor: float) -> Dim:
-    checks.require(0 < factor <= MAX_PARAMETER)
-    if isinstance(length, int):
-        return int(length * factor)
-    numerator, denominator = float(factor).as_integer_ratio()
-    checks.require(denominator <= MAX_PARAMETER)  # Or the product would be rounded.
-    return length * numerator // denominator
-
-
-def _resized_shape(
-    checks: Checks, input: Shaped, output_size: list[Dim] | None, *, scale_factors: list[float] | None
-) -> Shape:
-    given = [sizes for sizes in (output_size, scale_factors) if sizes]
-    checks.require(input.rank == 4 and len(given) == 1 and len(given[0]) == 2)
-    lengths = input.shape[2:]
-    sizes = output_size or [_scaled_length(checks, n, factor) for n, factor in zip(lengths, scale_factors or ())]
-    for length in (*lengths, *sizes):
-        checks.require(less(0, length), "an empty image cannot be resized")
-    return (*input.shape[:2], *sizes)
-
-
-@family.define("aten::upsample_nearest2d.vec_out", shape=_resized_shape)
+@family.define("aten::upsample_nearest2d.vec_out", shape=_resized_shape(2))
 def nearest(input: Array, output_size: list[int] | None, scale_factors: list[float] | None) -> Array:
     return _nearest(input, *_target(input, output_size, scale_factors), 0)
 
 
-@family.define("aten::upsample_bilinear2d.vec_out", shape=_resized_shape)
+@family.define("aten::upsample_bilinear2d.vec_out", shape=_resized_shape(2))
 def bilinear(
     input: Array, output_size: list[int] | None, align_corners: bool, scale_factors: list[float] | None
 ) -> Array:
     return _interpolate(_LINEAR, input, *_target(input, output_size, scale_factors), align_corners)
 
 
-@family.define("aten::upsample_linear1d.out")
+@family.define("aten::upsample_linear1d.out", shape=_resized_shape(1))
 def linear(input: Array, output_size: list[int], align_corners: bool, scales: Scale) -> Array:
     return _interpolate(_LINEAR, input, output_size, [scales], align_corners)
 
 
-@family.define("aten::upsample_trilinear3d.out")
+@family.define("aten::upsample_trilinear3d.out", shape=_resized_shape(3))
 def trilinear(
     input: Array, output_size: list[int], align_corners: bool, scales_d: Scale, scales_h: Scale, scales_w: Scale
 ) -> Array:
@@ -223,7 +242,18 @@ def pixel_shuffle(input: Array, upscale_factor: int) -> Array:
     return np.moveaxis(blocks, (-4, -3), (-3, -1)).reshape(*blocks.shape[:-4], height * factor, width * factor)
 
 
-@family.define("aten::pixel_unshuffle.out")
+def _unshuffled_parts(emit: Emitter, input: Shaped, factor: int) -> Shaped:
+    emit.require(input.rank >= 3 and factor > 0)
+    *batch, channels, height, width = input.shape
+    rows, columns = height // factor, width // factor
+    for size, blocks in ((height, rows), (width, columns)):
+        emit.equal(size, blocks * factor, "a size of {} cannot be unshuffled as {}")
+    split = emit.reshape(input, (*batch, channels, rows, factor, columns, factor))
+    axes = [*range(len(batch)), *(len(batch) + axis for axis in (0, 2, 4, 1, 3))]
+    return emit.reshape(emit("permute_copy", split, axes), (*batch, channels * factor**2, rows, columns))
+
+
+@family.define("aten::pixel_unshuffle.out", decomposition=_unshuffled_parts)
 def pixel_unshuffle(input: Array, downscale_factor: int) -> Array:
     factor = downscale_factor
     if input.ndim < 3 or factor < 1 or input.shape[-2] % factor or input.shape[-1] % factor:

@@ -58,7 +58,7 @@ class _Inference:
                 continue
             node = original.copy()
             node.substitute({arg: self.integers.known(arg) for arg in original.reads() if type(arg) is ScalarValue})
-            checks = Checks()
+            node, checks = self.integers.with_float_in_register(node), Checks()
             try:
                 is_integer = self.integers.absorbs(node, checks)
                 if not (is_integer or node.inferred):

@@ -1,15 +1,19 @@
-"""A method's integers and conditions as expressions over run-time symbols, so that no Python computes them."""
+"""A method's numbers and conditions as expressions over run-time symbols, so that no Python computes them."""
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Graph, Node, ScalarValue, Value
 from pte.kernels import symbolic
 from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.symbolic import Dim, Expr, at_most, less, maximum, minimum
 from pte.kernels.table import operator_named
+
+if TYPE_CHECKING:
+    from pte.kernels.symbolic_floats import Float
 
 _ARITHMETIC: dict[str, Callable[..., Dim]] = {
     "executorch_prim::add.Scalar": operator.add,
@@ -33,9 +37,22 @@ _COMPARISONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "executorch_prim::gt.Scalar": lambda a, b: less(b, a),
     "executorch_prim::ge.Scalar": lambda a, b: at_most(b, a),
 }
+_FLOAT_ARITHMETIC = {
+    "executorch_prim::add.Scalar": "float_add",
+    "executorch_prim::sub.Scalar": "float_subtract",
+    "executorch_prim::mul.Scalar": "float_multiply",
+    "executorch_prim::truediv.Scalar": "float_divide",
+}
+_ROUNDINGS = {
+    "executorch_prim::trunc.Scalar": "truncate",
+    "executorch_prim::sym_int.Scalar": "truncate",
+    "executorch_prim::ceil.Scalar": "ceil",
+    "executorch_prim::round.Scalar": "round",
+}
+_TO_FLOAT = "executorch_prim::sym_float.Scalar"
 _SIZE, _COUNT, _ELEMENT = "aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense"
-# The operators whose integers registers hold.
-IN_REGISTERS = (_SIZE, _COUNT, *_ARITHMETIC, *_DIVISIONS)
+# The operators whose results registers hold.
+IN_REGISTERS = (_SIZE, _COUNT, *_ARITHMETIC, *_DIVISIONS, _TO_FLOAT, *_FLOAT_ARITHMETIC, *_ROUNDINGS)
 _INTEGER_TYPES = (ScalarType.INT8, ScalarType.UINT8, ScalarType.INT16, ScalarType.INT32, ScalarType.INT64)
 # Past these, the work of expanding an expression or of finding its range could run away, so a kernel computes it.
 _MAX_TERMS = 32
@@ -53,6 +70,8 @@ class Integers:
         self._values: dict[ScalarValue, Dim] = {}
         # Bools as 0 or 1. Only jumps use these, so a kernel still computes one that anything else reads.
         self._truths: dict[ScalarValue, Dim] = {}
+        # Likewise, only roundings and `scalar_tensor` use these.
+        self._floats: dict[ScalarValue, Float] = {}
         self._counter_values: dict[ScalarValue, Dim] = {}
         self._nodes: list[Node] = []
         for variable in (
@@ -78,6 +97,13 @@ class Integers:
     def at_end(self, output: Any) -> Any:
         return self._values.get(output, output) if isinstance(output, ScalarValue) else output
 
+    def with_float_in_register(self, node: Node) -> Node:
+        """The node, or one that takes the bits of the float that it makes a tensor of."""
+        number = node.args[0] if node.name == "aten::scalar_tensor.out" else None
+        if not (isinstance(number, ScalarValue) and number in self._floats):
+            return node
+        return replace(node, operator=operator_named("pte::float_tensor"), args=(self._floats[number].bits,))
+
     def absorbs(self, node: Node, checks: Checks) -> bool:
         """Whether the node is integer arithmetic, which then needs no step of its own."""
         if len(node.outputs) != 1 or not isinstance(out := node.outputs[0], ScalarValue):
@@ -94,6 +120,10 @@ class Integers:
             result = _ARITHMETIC[name](*args)
         elif name in _DIVISIONS and integers:
             result = _divided(checks, *_DIVISIONS[name], *args)
+        elif name in _ROUNDINGS and isinstance(a := node.arg("a"), ScalarValue) and a in self._floats:
+            from pte.kernels.symbolic_floats import as_integer
+
+            result = as_integer(_ROUNDINGS[name], self._floats[a])
         else:
             self._note(node, out, integers)
             return False
@@ -122,11 +152,22 @@ class Integers:
             and a in self._truths
         ):
             self._truths[out] = 1 - self._truths[a]
+        elif name == _TO_FLOAT or name in _FLOAT_ARITHMETIC:
+            self._note_float(node, out)
         elif name == _ELEMENT and _is_one_bool(node.input):
             self._truths[out] = self._truth_of(node.input)
         elif name == _ELEMENT and type(node.input) is Value and node.input.scalar_type in _INTEGER_TYPES:
             self._values[out] = out.symbol = symbolic.symbol()
             node.inferred = all(symbolic.lower(size) > 0 for size in node.input.shape)
+
+    def _note_float(self, node: Node, out: ScalarValue) -> None:
+        from pte.kernels.symbolic_floats import Float, as_float, combined
+
+        args: list[Any] = [self._floats.get(arg) if isinstance(arg, ScalarValue) else arg for arg in node.args]
+        if all(type(arg) in (int, float, Expr, Float) for arg in args):
+            self._floats[out] = (
+                as_float(*args) if node.name == _TO_FLOAT else combined(_FLOAT_ARITHMETIC[node.name], *args)
+            )
 
     def _assign(self, counter: ScalarValue, value: Any, is_integer: bool) -> bool:
         if not is_integer:

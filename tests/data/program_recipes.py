@@ -94,6 +94,19 @@ def dynamic_image():
 
 
 @recipe
+def resized_volume():
+    layers = nn.ReplicationPad3d(1), nn.Conv3d(1, 2, 3), nn.MaxPool3d(2), nn.Upsample(scale_factor=2, mode="trilinear")
+    return forward(nn.Sequential(*layers), randn(1, 1, 4, 6, 5))
+
+
+@recipe
+def resized_dynamic_image():
+    model = nn.Sequential(nn.ReflectionPad2d((2, 1, 1, 0)), nn.Upsample(scale_factor=1.3, mode="bicubic"))
+    images = [randn(1, 2, 4, width) for width in (6, 12, 7)]
+    return forward(model, *images, dynamic=({3: Dim.DYNAMIC(min=4, max=12)},))
+
+
+@recipe
 def data_dependent_shape():
     def positives(x):
         places = torch.nonzero(x > 0)

@@ -28,6 +28,10 @@ def samples():
     for name in ("aten::empty_permuted.out", "aten::empty_strided.out", "dim_order_ops::_empty_dim_order.out"):
         yield name, [2, 3], [1, 0]
     yield "aten::new_empty_strided.out", floats(1), [2, 3], [1, 2]
+    yield "pte::float_tensor", 0x4004 << 48
+    rows, columns = np.array([[2], [0], [-1], [1]]), np.array([1, 1, 0], np.int32)
+    yield "pte::resample", floats(2, 3, 2), [1, 2], [1, 1], [rows, columns], []
+    yield "pte::resample", floats(2, 3, 2), [1, 2], [2, 1], [rows, rows[::-1], columns], [floats(4), floats(4, 1)]
     yield "pte::window_argmax", floats(2, 7, 6), 3, 2
 
     scales, unit = np.abs(floats(4)) / 100, [1, 1]

@@ -6,7 +6,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pte.kernels import symbolic
-from pte.kernels.symbolic import evaluate, lower, symbol, upper
+from pte.kernels.symbolic import FLOAT_ARITHMETIC, ROUNDINGS, evaluate, lower, symbol, upper
+from pte.kernels.symbolic_floats import as_integer, combined
 
 # Each function, and what it means for integers.
 MEANINGS = [
@@ -84,3 +85,12 @@ def test_a_deep_expression_needs_no_recursion():
     for _ in range(3000):
         dim = symbolic.maximum(dim - 1, 0) + symbolic.less(free, 500)
     assert evaluate(dim, lambda _: 7) == 7
+
+
+@given(symbols(0), st.floats(-50, 50), st.sampled_from(sorted(FLOAT_ARITHMETIC)), st.sampled_from(sorted(ROUNDINGS)))
+def test_a_size_that_passes_through_a_float_rounds_as_pythons_does(size, factor, function, rounding):
+    assume(abs(factor) > 1e-3)
+    dim = as_integer(rounding, combined(function, size[0], factor))
+    value = ROUNDINGS[rounding](FLOAT_ARITHMETIC[function](float(size[1]), factor))
+    assert evaluate(dim, value_in([size] if isinstance(size[0], symbolic.Expr) else [])) == value
+    assert lower(dim) <= value <= upper(dim)

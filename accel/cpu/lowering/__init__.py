@@ -23,8 +23,9 @@ FAMILIES = {
     "products": "attention products",
     "quantized": "integer_layers quantized",
     "reductions": "cumulative reductions",
+    "resizing": "grid_sampling resampling resizing",
     "sorting": "sorting",
-    "windows": "convolution pooling resizing",
+    "windows": "convolution pooling",
 }
 
 

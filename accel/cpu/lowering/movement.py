@@ -217,6 +217,12 @@ def scalar_tensor(builder: Builder, number: float | Expr) -> View:
     return operand_view(builder, number, output.scalar_type, exact=True).expanded(output.shape)
 
 
+@lowerings.on("pte::float_tensor")
+def float_tensor(builder: Builder, bits: Dim) -> View:
+    double = replace(operand_view(builder, bits, ScalarType.INT64), scalar_type=ScalarType.FLOAT64)
+    return converted(builder, double, builder.output.scalar_type)
+
+
 @lowerings.on("arange.start_out")
 def arange(builder: Builder, start: Dim | float, end: Dim | float, step: float) -> View:
     out = builder.allocate(builder.output.shape, builder.output.scalar_type)

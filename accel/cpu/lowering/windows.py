@@ -115,29 +115,6 @@ def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
     return _pool(builder, input, windows, average=True, counts_padding=False)
 
 
-@lowerings.on("upsample_nearest2d.vec_out upsample_bilinear2d.vec_out")
-def resize(builder: Builder, input: Value, *, align_corners: bool = False, scale_factors: list[float] | None) -> View:
-    require_float32(input, builder.output)
-    scale_y, scale_x = map(float, scale_factors or (0, 0))
-    out = builder.allocate(builder.output.shape, order=channels_last(4))
-    builder.emit(
-        "resize",
-        out=out,
-        input=builder.dense(builder.view(input), channels_last(4)),
-        batch=input.shape[0],
-        channels=input.shape[1],
-        in_height=input.shape[2],
-        in_width=input.shape[3],
-        out_height=out.shape[2],
-        out_width=out.shape[3],
-        scale_y=scale_y,
-        scale_x=scale_x,
-        bilinear=builder.node.name == "aten::upsample_bilinear2d.vec_out",
-        align_corners=align_corners,
-    )
-    return out
-
-
 def geometry_of(
     builder: Builder, input: Value, filters: Constant, stride: list[int], padding: list[int], dilation: list[int]
 ) -> Geometry:

@@ -1,6 +1,7 @@
 /* The step loop, and the steps that compute on registers. */
 #include "engine.h"
 
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -28,8 +29,22 @@ typedef union {
     int64_t fields[PTE_MAX_FIELD_WORDS];
 } any_step;
 
+typedef union {
+    int64_t bits;
+    double number;
+} float_register;
+
+static int64_t bits_of(double number) { return (float_register){.number = number}.bits; }
+
+static pte_status put_whole(int64_t *result, double number) {
+    if (!(number >= -0x1p63 && number < 0x1p63)) return PTE_OVERFLOW;
+    *result = (int64_t)number;
+    return PTE_OK;
+}
+
 static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     int64_t a = step->a, b = step->b, *result = &registers[step->target];
+    double x = (float_register){a}.number, y = (float_register){b}.number;
     switch (step->function) {
     case SCALAR_add: return __builtin_add_overflow(a, b, result) ? PTE_OVERFLOW : PTE_OK;
     case SCALAR_multiply: return __builtin_mul_overflow(a, b, result) ? PTE_OVERFLOW : PTE_OK;
@@ -44,6 +59,17 @@ static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     case SCALAR_less: *result = a < b; break;
     case SCALAR_compatible: *result = a == b || a == 1 || b == 1; break;
     case SCALAR_broadcast: *result = a == 1 ? b : a; break;
+    case SCALAR_to_float: *result = bits_of((double)a); break;
+    case SCALAR_float_add: *result = bits_of(x + y); break;
+    case SCALAR_float_subtract: *result = bits_of(x - y); break;
+    case SCALAR_float_multiply: *result = bits_of(x * y); break;
+    case SCALAR_float_divide:
+        if (y == 0) return PTE_DIVISION_BY_ZERO;
+        *result = bits_of(x / y);
+        break;
+    case SCALAR_truncate: return put_whole(result, x);
+    case SCALAR_ceil: return put_whole(result, ceil(x));
+    case SCALAR_round: return put_whole(result, rint(x));
     }
     return PTE_OK;
 }

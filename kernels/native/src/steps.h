@@ -12,6 +12,8 @@
 #include "steps/masks.h"
 #include "steps/search.h"
 #include "steps/sort.h"
+#include "steps/pick_pixels.h"
+#include "steps/resize_bytes.h"
 #endif
 
 #ifndef ISA_EXTENDS
@@ -23,6 +25,7 @@
 #include "steps/distances.h"
 #include "steps/elementwise.h"
 #include "steps/fourier.h"
+#include "steps/grid_sample.h"
 #include "steps/group_norm.h"
 #include "steps/matmul.h"
 #include "steps/normalization.h"
@@ -54,17 +57,20 @@
     VECTOR(extreme) \
     VECTOR(fourier) \
     PLAIN(gather) \
+    VECTOR(grid_sample) \
     VECTOR(group_norm) \
     VECTOR(layer_norm) \
     PLAIN(load_integer) \
     PLAIN(masked_copy) \
     VECTOR(matmul) \
     PLAIN(nonzero) \
+    PLAIN(pick_pixels) \
     VECTOR(pool) \
     DOT(quantize) \
     VECTOR(recode) \
     PLAIN(repeat_indices) \
     VECTOR(resize) \
+    PLAIN(resize_bytes) \
     VECTOR(rotary) \
     PLAIN(search) \
     VECTOR(softmax) \
@@ -78,6 +84,7 @@
 #define DECLARATIONS(X) \
     X(CACHE_LINE) \
     X(MAX_FORMULA) \
+    X(MAX_GIVEN_TAPS) \
     X(MAX_INDICES) \
     X(MAX_OPERANDS) \
     X(MAX_RANK) \
@@ -90,6 +97,9 @@
     X(elementwise_function) \
     X(epilogue) \
     X(expansion) \
+    X(given_tap) \
+    X(grid_interpolation) \
+    X(grid_padding) \
     X(head_tensor) \
     X(index_tensor) \
     X(instruction) \
@@ -97,6 +107,9 @@
     X(packed_weights) \
     X(ranks) \
     X(reduction) \
+    X(resize_filter) \
+    X(resized_axis) \
+    X(resizing) \
     X(scalar_function) \
     X(transform_kind) \
     X(typed_input) \

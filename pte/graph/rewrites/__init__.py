@@ -12,6 +12,7 @@ from pte.kernels.table import full_name
 
 # The modules whose rules share the main pass. One is imported, and tried, only if the graph has one of these operators.
 _NEEDS = {
+    "resampling": "index.Tensor_out",
     "activations": "sigmoid erf tanh exp clamp hardtanh",
     "affine": "mm addmm linear convolution _native_batch_norm_legit_no_training "
     "pte::quantized_linear pte::dynamic_linear",

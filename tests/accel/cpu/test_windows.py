@@ -69,14 +69,6 @@ def test_transposed_convolution(net):
     net.check(net.call("relu", result) if net.flag() else result, tolerance=1e-5)
 
 
-@programs(25)
-def test_resize(net):
-    input = net.operand([net.size(1, 2), net.size(*TAILS[:15]), net.size(2, 5, least=2), net.size(2, 7, 12, least=2)])
-    size, scales = net.pick(([net.number(1, 11), net.number(1, 30)], None), (None, [net.pick(0.5, 2.0), 1.5]))
-    nearest = net.call("upsample_nearest2d.vec_out", input, size, scales)
-    net.check(nearest, net.call("upsample_bilinear2d.vec_out", input, size, net.flag(), scales), tolerance=1e-5)
-
-
 def test_convolution_of_an_empty_batch():
     net = Net()
     input = net.input([net.varying(2, least=0), 3, 5, 5])
