@@ -17,7 +17,7 @@ _FEW_CHANNELS = 8
 
 @record(frozen=True)
 class Geometry:
-    """Logical shapes, [batch, channels, *spatial], and a window for each of the one or two spatial axes."""
+    """Logical shapes, [batch, channels, *spatial], and a window for each of the one to three spatial axes."""
 
     image: Sequence[Dim]
     out: Sequence[Dim]
@@ -46,6 +46,7 @@ class Geometry:
             "pad_left": across.padding,
             "dilation_y": down.dilation,
             "dilation_x": across.dilation,
+            "slices": window_axis(self.windows[0], self.image[2], self.out[2]) if len(self.windows) == 3 else None,
         }
 
     def with_row_taps(self, channels: int, groups: int) -> "tuple[Geometry, int]":
@@ -65,10 +66,10 @@ class PackedWeights:
     """`panels` is [group, panel, ...]. The engine's `packed_weights` says what the rest are."""
 
     format: str
-    panels: Constant
+    panels: Constant | View
     channels: int
     depth: int
-    bias: Constant | None
+    bias: Constant | View | None
     scales: Constant | None = None
     offsets: Constant | None = None
     padding: Constant | None = None
@@ -78,7 +79,8 @@ class PackedWeights:
     def fields(self, builder: Builder) -> dict[str, Any]:
         """The engine's `packed_weights`."""
         names, group_depth = ("panels", "bias", "scales", "offsets", "zero_points"), self.group_depth or self.depth
-        views = {name: builder.constant(constant) for name in names if (constant := getattr(self, name))}
+        parts = {name: part for name in names if (part := getattr(self, name))}
+        views = {name: part if isinstance(part, View) else builder.constant(part) for name, part in parts.items()}
         count = -(-self.depth // group_depth)
         return {"format": self.format, "depth": self.depth, "scale_count": count, "group_depth": group_depth, **views}
 
@@ -91,6 +93,11 @@ class Pixels:
     pixel_bytes: Dim
     group_bytes: int
     ranges: View | None = None
+
+
+def window_axis(window: Window, size: Dim, count: Dim) -> dict[str, Dim]:
+    moves = {"stride": window.stride, "padding": window.padding, "dilation": window.dilation}
+    return {"size": size, "count": count, "taps": window.size, **moves}
 
 
 def channels_last(rank: int) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""When a 3x3 convolution is faster by Winograd's method, and its filters in that form."""
+"""When a convolution that is 3x3 across its last axes is faster by Winograd's method, and its filters in that form."""
 
 import math
 
@@ -8,6 +8,7 @@ from pte.accel.cpu import packing
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.epilogue import absorb_epilogue
 from pte.accel.cpu.product import Geometry, channels_last
+from pte.accel.cpu.target import limit
 from pte.accel.cpu.view import View
 from pte.core.dtypes import Array
 from pte.core.layout import round_up
@@ -25,21 +26,23 @@ _TRANSFORM = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 
 
 
 def suits(builder: Builder, filters: Constant, groups: int, geometry: Geometry) -> bool:
-    is_plain = groups == 1 and [(w.size, w.stride, w.dilation) for w in geometry.windows] == [(3, 1, 1)] * 2
+    is_plain = groups == 1 and [(w.size, w.stride, w.dilation) for w in geometry.windows[-2:]] == [(3, 1, 1)] * 2
+    if not is_plain or _slices(filters) > limit("MAX_WINOGRAD_SLICES"):
+        return False
     is_large = min(filters.shape[:2]) >= _MIN_CHANNELS and upper(_patches(geometry)) >= _MIN_PATCHES
     is_float = packing.narrow_form(filters)[0].scalar_type is not ScalarType.INT8
-    return is_plain and is_large and is_float and not builder.target.low_memory
+    return is_large and is_float and not builder.target.low_memory
 
 
 def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | None, geometry: Geometry) -> View:
-    (channels, depth), width, order = filters.shape[:2], builder.target.panel, channels_last(4)
+    (channels, depth), width, order = filters.shape[:2], builder.target.panel, channels_last(image.rank)
     epilogue = absorb_epilogue(builder, order, activation=False)
     out = builder.allocate(geometry.out, order=order)
     unscaled, factors = without_factors(filters)
     factors = factors or Constant.computed(packing.FLOAT32, (channels,), np.ones, channels)
     format, direct = str(unscaled.scalar_type), None
     if unscaled.scalar_type is packing.FLOAT32:
-        shape = (round_up(channels, width) // width, _POINTS, depth, width)
+        shape = (round_up(channels, width) // width, _POINTS, _slices(filters) * depth, width)
         weights = Constant.computed(packing.FLOAT32, shape, _transformed, filters, shape)
         direct = _uncopied(builder, unscaled)
     else:
@@ -51,7 +54,7 @@ def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | 
         format=format,
         weights=builder.constant(weights),
         filters=direct,
-        filter_strides=direct and direct.strides,
+        filter_strides=direct and (*direct.strides[:2], *direct.strides[-3:]),
         factors=builder.constant(packing.padded_rows(factors, 1, width)),
         bias=builder.constant(packing.padded_rows(bias or packing.zeros(channels), 1, width)),
         padding=builder.constant(packing.zeros(depth)),
@@ -72,10 +75,16 @@ def _uncopied(builder: Builder, filters: Constant) -> View:
 
 
 def _patches(geometry: Geometry) -> Dim:
-    return geometry.out[0] * product((size + 3) // 4 for size in geometry.out[2:])
+    batch, _, *slices, height, width = geometry.out
+    return product((batch, *slices, (height + 3) // 4, (width + 3) // 4))
+
+
+def _slices(filters: Constant) -> int:
+    return math.prod(filters.shape[2:-2])
 
 
 def _transformed(filters: Array, shape: tuple[int, ...]) -> Array:
     panels, _, depth, width = shape
-    taps = packing.as_panels(filters, (1, panels, 9, depth), width).reshape(panels, 9, math.prod(shape[2:]))
+    by_slice = packing.as_panels(filters, (1, panels, math.prod(filters.shape[2:]), filters.shape[1]), width)
+    taps = by_slice.reshape(panels, -1, 9, filters.shape[1] * width).swapaxes(1, 2).reshape(panels, 9, depth * width)
     return np.asarray(np.kron(_TRANSFORM, _TRANSFORM).astype(np.float32) @ taps)

@@ -18,9 +18,9 @@ from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, checked_indices
 from pte.kernels.reference.promotion import widen
-from pte.kernels.reference.windows import Window, checked_windows, per_axis, trailing, windows_of
+from pte.kernels.reference.windows import MAX_PARAMETER, Window, checked_windows, per_axis, trailing, windows_of
 from pte.kernels.shapes import Shaped
-from pte.kernels.symbolic import Shape
+from pte.kernels.symbolic import Shape, less
 
 family = Family("Pooling")
 
@@ -85,7 +85,7 @@ def _maxima(input: Array, axes: list[_Taps]) -> Located:
         indices = np.maximum(places, beaten * places.dtype.type(nowhere)).min(axis - 1)
         if (undefined := np.isnan(values)).any():
             indices = np.where(undefined, (places * np.isnan(taps)).max(axis - 1), indices)
-    return values, indices
+    return values, indices.astype(np.int64)
 
 
 def _divisors(axes: list[_Taps], override: int | None) -> Array:
@@ -135,29 +135,27 @@ def _fractional_starts(size: int, kernel: int, count: int, sample: Array) -> Arr
     return np.asarray(starts)
 
 
-def _pooled_shape(
-    checks: Checks,
-    input: Shaped,
-    kernel_size: list[int],
-    stride: list[int],
-    padding: list[int],
-    *,
-    dilation: Sequence[int] = (),
-    ceil_mode: bool,
-) -> Shape:
-    windows = checked_windows(2, kernel_size, stride, padding, dilation)
-    checks.require(input.rank in (3, 4) and all(2 * window.padding <= window.size for window in windows))
-    counts = (window.checked_count(checks, n, ceil_mode) for n, window in zip(input.shape[-2:], windows))
-    return (*input.shape[:-2], *counts)
-
-
-def _adaptive_shape(checks: Checks, input: Shaped, output_size: list[int]) -> Shape:
-    checks.require(input.rank in (3, 4) and len(output_size) == 2)
-    return (*input.shape[:-2], *output_size)
-
-
 def _define_pools(rank: int) -> None:
-    pooled_shape, adaptive_shape = (_pooled_shape, _adaptive_shape) if rank == 2 else (None, None)
+    def pooled_shape(
+        checks: Checks,
+        input: Shaped,
+        kernel_size: list[int],
+        stride: list[int],
+        padding: list[int],
+        *,
+        dilation: Sequence[int] = (),
+        ceil_mode: bool,
+    ) -> Shape:
+        windows = checked_windows(rank, kernel_size, stride, padding, dilation)
+        checks.require(input.rank - rank in (1, 2) and all(2 * window.padding <= window.size for window in windows))
+        counts = (window.checked_count(checks, n, ceil_mode) for n, window in zip(input.shape[-rank:], windows))
+        return (*input.shape[:-rank], *counts)
+
+    def adaptive_shape(checks: Checks, input: Shaped, output_size: list[int]) -> Shape:
+        checks.require(input.rank - rank in (1, 2) and len(output_size) == rank and max(output_size) <= MAX_PARAMETER)
+        for size in input.shape[-rank:]:
+            checks.require(less(0, size), "an empty image cannot be pooled")
+        return (*input.shape[:-rank], *output_size)
 
     @family.define(f"aten::max_pool{rank}d_with_indices.out", shape=pooled_shape, results=(None, ScalarType.INT64))
     def max_pool(
@@ -210,7 +208,7 @@ def _define_pools(rank: int) -> None:
         axes = _sliding(input, windows_of(rank, kernel_size, stride, padding, []), ceil_mode, count_include_pad)
         return _average_gradient(grad_output, input, axes, divisor_override)
 
-    @family.define(f"aten::adaptive_max_pool{rank}d.out")
+    @family.define(f"aten::adaptive_max_pool{rank}d.out", shape=adaptive_shape, results=(None, ScalarType.INT64))
     def adaptive_max_pool(input: Array, output_size: list[int]) -> Located:
         return _maxima(input, _adaptive(input, output_size, rank))
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from pte.core.dtypes import Array
+from pte.core.errors import InvalidArgument
 from pte.kernels.allowance import require_room
 from pte.kernels.checks import Checks
 from pte.kernels.operator import Family
@@ -30,11 +31,15 @@ def taps_by_axis(
     }
 
 
+def _fits(rank: int, dims: list[int], taps: list[int], positions: int, weights: int) -> bool:
+    are_axes = dims == [axis for axis in range(rank) if axis in dims] and len(taps) == len(dims)
+    return are_axes and min(taps, default=0) > 0 and (positions, weights) == (sum(taps), sum(taps) - taps.count(1))
+
+
 def _resampled_shape(
     checks: Checks, input: Shaped, dims: list[int], taps: list[int], positions: list[Shaped], weights: list[Shaped]
 ) -> Shape:
-    checks.require(checks.axes(dims, input.rank) == dims and len(taps) == len(dims) and min(taps) > 0)
-    checks.require((len(positions), len(weights)) == (sum(taps), sum(taps) - taps.count(1)))
+    checks.require(_fits(input.rank, dims, taps, len(positions), len(weights)))
     checks.require(all(table.scalar_type in INDEX_TYPES for table in positions))
     shape = input.shape
     for axis, pairs in taps_by_axis(dims, taps, positions, weights).items():
@@ -48,6 +53,8 @@ def _resampled_shape(
 @family.define("pte::resample", shape=_resampled_shape, internal=True)
 def resample(input: Array, dims: list[int], taps: list[int], positions: list[Array], weights: list[Array]) -> Array:
     """A table, of any shape, has an element for each pixel of its axis in the result."""
+    if not _fits(input.ndim, dims, taps, len(positions), len(weights)):
+        raise InvalidArgument(f"the tables do not give {taps} taps along axes {dims}")
     by_axis = taps_by_axis(dims, taps, positions, weights)
     for axis in sorted(dims, key=lambda axis: by_axis[axis][0][0].size / max(input.shape[axis], 1)):
         require_room(*input.shape[:axis], by_axis[axis][0][0].size, *input.shape[axis + 1 :])

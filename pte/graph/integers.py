@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Graph, Node, ScalarValue, Value
 from pte.kernels import symbolic
@@ -102,7 +101,7 @@ class Integers:
         number = node.args[0] if node.name == "aten::scalar_tensor.out" else None
         if not (isinstance(number, ScalarValue) and number in self._floats):
             return node
-        return replace(node, operator=operator_named("pte::float_tensor"), args=(self._floats[number].bits,))
+        return Node(operator_named("pte::float_tensor"), (self._floats[number].bits,), node.outputs, node.origins)
 
     def absorbs(self, node: Node, checks: Checks) -> bool:
         """Whether the node is integer arithmetic, which then needs no step of its own."""

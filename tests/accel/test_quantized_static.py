@@ -53,8 +53,8 @@ def check_layer(net, result, clamps=CLAMPS, threads=None):
         assert any({"quantize_per_tensor", "dequantize_per_tensor"} <= names(step) for step in steps), steps
 
 
-def convolution(net, groups, depth, channels, room=(0, 1, 4, 9)):
-    rank = net.pick(2, 2, 1)
+def convolution(net, groups, depth, channels, room=(0, 1, 4, 9), rank=None):
+    rank = rank or net.pick(2, 2, 1)
     window, stride, padding, dilation = (
         [net.pick(*options) for _ in range(rank)] for options in ((3, 1, 2, 5), (1, 2, 3), (0, 1, 2, 4), (1, 1, 2))
     )
@@ -115,6 +115,11 @@ def test_grouped_convolution(net):
 @programs(20)
 def test_depthwise_convolution(net):
     check_layer(net, convolution(net, net.pick(*TAILS[1:]), 1, 1))
+
+
+@programs(8)
+def test_convolution_of_a_volume(net):
+    check_layer(net, convolution(net, *net.pick((1, 3, 19), (2, 9, 5), (19, 1, 1), (8, 1, 1)), room=(0, 1, 4), rank=3))
 
 
 @programs(25)

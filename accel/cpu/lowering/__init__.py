@@ -20,12 +20,13 @@ FAMILIES = {
     "masks": "masking",
     "movement": "creation language_models rearranging resizing views",
     "normalization": "normalization",
+    "pooling": "pooling",
     "products": "attention products",
     "quantized": "integer_layers quantized",
     "reductions": "cumulative reductions",
     "resizing": "grid_sampling resampling resizing",
     "sorting": "sorting",
-    "windows": "convolution pooling",
+    "windows": "convolution",
 }
 
 

@@ -1,4 +1,4 @@
-"""Convolution and pooling, which the engine does on channels-last images."""
+"""Convolution, which the engine does on channels-last images and volumes."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from pte.core.record import record
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
-from pte.graph.refusal import Refusal, constant_of, require_float32
+from pte.graph.refusal import Refusal, require_float32
 from pte.graph.vocabulary import CONVOLUTION
-from pte.kernels.reference.windows import Window, even_windows, windows_of
+from pte.kernels.reference.windows import Window, windows_of
 from pte.kernels.symbolic import upper
 
 lowerings = Handlers()
@@ -50,8 +50,13 @@ def convolution(
     groups: int,
 ) -> View | Deferred:
     require_float32(input, weight, bias, builder.output)
-    filters, shifts = constant_of(weight, "weight"), bias and constant_of(bias, "bias")
-    geometry = geometry_of(builder, input, filters, stride, padding, dilation)
+    geometry = geometry_of(builder, input, weight, stride, padding, dilation)
+    filters, shifts = weight.constant, bias and bias.constant
+    if filters is None or (bias and shifts is None):
+        from pte.accel.cpu import runtime_filters
+
+        operands = (builder.view(input), builder.view(weight), bias and builder.view(bias), groups, geometry)
+        return (runtime_filters.convolve_transposed if is_transposed else runtime_filters.convolve)(builder, *operands)
     if is_transposed:
         return transposed.convolve(builder, builder.view(input), filters, shifts, groups, geometry)
     if winograd.suits(builder, filters, groups, geometry):
@@ -69,60 +74,25 @@ def convolution(
     expansion = Expansion(pixels.view, weights, epilogue)
     result = Deferred(expansion, lambda: emit_product(builder, out, pixels, weights, geometry, epilogue))
     is_pointwise = groups == pixels_per_tap == 1 and all(window == Window(1) for window in geometry.windows)
-    can_wait = is_pointwise and out.buffer.size > _CACHE_BYTES and not (epilogue.residual or input.variable)
+    # In a volume, each of the window's slices would expand a row again.
+    can_wait = is_pointwise and input.rank < 5 and not (epilogue.residual or input.variable)
     reader = builder.sole_reader()
     feeds_depthwise = reader is not None and reader.name == CONVOLUTION and reader.arg("groups") == filters.shape[0]
-    return result if can_wait and feeds_depthwise else result.make()
-
-
-@lowerings.on("max_pool2d_with_indices")
-def max_pool(
-    builder: Builder,
-    input: Value,
-    size: list[int],
-    stride: list[int],
-    padding: list[int],
-    dilation: list[int],
-    ceil: bool,
-) -> View:
-    if builder.node.outputs[1] is not None:
-        raise Refusal("its indices are read")
-    return _pool(builder, input, windows_of(2, size, stride, padding, dilation), average=False, counts_padding=False)
-
-
-@lowerings.on("avg_pool2d")
-def average_pool(
-    builder: Builder,
-    input: Value,
-    size: list[int],
-    stride: list[int],
-    padding: list[int],
-    ceil: bool,
-    counts_padding: bool,
-    divisor: int | None,
-) -> View:
-    if divisor == 0:
-        raise Refusal("its divisor is zero")
-    windows = windows_of(2, size, stride, padding, [1])
-    return _pool(builder, input, windows, average=True, divisor=divisor, counts_padding=counts_padding)
-
-
-@lowerings.on("_adaptive_avg_pool2d")
-def adaptive_pool(builder: Builder, input: Value, size: list[int]) -> View:
-    windows = even_windows(input.bound[-2:], size)
-    if windows is None or input.shape[-2:] != input.bound[-2:]:
-        raise Refusal("its windows may differ in size")
-    return _pool(builder, input, windows, average=True, counts_padding=False)
+    return result if can_wait and feeds_depthwise and out.buffer.size > _CACHE_BYTES else result.make()
 
 
 def geometry_of(
-    builder: Builder, input: Value, filters: Constant, stride: list[int], padding: list[int], dilation: list[int]
+    builder: Builder,
+    input: Value,
+    filters: Constant | Value,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
 ) -> Geometry:
-    if input.rank > 4:
-        raise Refusal("it has more than two spatial dimensions")
-    return Geometry(
-        input.shape, builder.output.shape, windows_of(input.rank - 2, filters.shape[2:], stride, padding, dilation)
-    )
+    if input.rank > 5:
+        raise Refusal("it has more than three spatial dimensions")
+    windows = windows_of(input.rank - 2, list(map(upper, filters.shape[2:])), stride, padding, dilation)
+    return Geometry(input.shape, builder.output.shape, windows)
 
 
 def with_row_taps(
@@ -138,7 +108,7 @@ def with_row_taps(
     return image, merged, pixels_per_tap
 
 
-def is_depthwise(filters: Constant, groups: int) -> bool:
+def is_depthwise(filters: Constant | View, groups: int) -> bool:
     return groups > 1 and filters.shape[:2] == (groups, 1)
 
 
@@ -154,17 +124,10 @@ def depthwise(
     weights = builder.constant(packing.taps_first(filters, lanes))
     shifts = builder.constant(packing.padded_rows(bias or packing.zeros(filters.shape[0]), 1, lanes))
     fields = {"expansion": expansion, "weights": weights, "bias": shifts, "epilogue": absorb_epilogue(builder, order)}
-    return _slide(builder, "depthwise", source, order, geometry, **fields)
+    return slide(builder, "depthwise", source, order, geometry, **fields)
 
 
-def _pool(builder: Builder, input: Value, windows: list[Window], **options: Any) -> View:
-    require_float32(input, builder.output)
-    geometry = Geometry((1, *input.shape)[-4:], (1, *builder.output.shape)[-4:], windows)
-    order = channels_last(4) if input.rank == 4 else (1, 2, 0)
-    return _slide(builder, "pool", stored(builder, input), order, geometry, **options)
-
-
-def _slide(
+def slide(
     builder: Builder, step: str, source: Stored, order: tuple[int, ...], geometry: Geometry, **fields: Any
 ) -> View:
     """A step that slide.h runs, which reads and writes floats or bytes."""

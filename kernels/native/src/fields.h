@@ -41,10 +41,29 @@ ENUM(elementwise_function, FUNCTION_identity, FUNCTION_clamp, FUNCTION_gelu, FUN
 
      FUNCTION_where);
 
-/* The window of a convolution or a pool, over channels-last images. Padding after the image is implied. */
+/* A window of `taps` that takes `count` places along an axis of `size`. */
+STRUCT(window_axis, int64_t size, int64_t count, int64_t taps, int64_t stride, int64_t padding, int64_t dilation);
+
+/* The window of a convolution or a pool, over channels-last images. Padding after the image is implied. A volume is
+ * a stack of images, its `slices`. */
 STRUCT(window, int64_t batch, int64_t in_height, int64_t in_width, int64_t out_height, int64_t out_width,
        int64_t height, int64_t width, int64_t stride_y, int64_t stride_x, int64_t pad_top, int64_t pad_left,
-       int64_t dilation_y, int64_t dilation_x);
+       int64_t dilation_y, int64_t dilation_x, OPTIONAL window_axis slices);
+
+INLINE window_axis slices_of(const window *w) { return w->slices.taps ? w->slices : (window_axis){1, 1, 1, 1, 0, 1}; }
+
+/* Each slice of the output counts as one. */
+INLINE int64_t output_images(const window *w) { return times(w->batch, slices_of(w).count); }
+
+INLINE int64_t taps_in(const window *w) { return times(slices_of(w).taps, times(w->height, w->width)); }
+
+/* The input's image that is under one of the window's slices for an image of the output, or -1 in the padding. */
+INLINE int64_t image_under(const window *w, int64_t image, int64_t tap) {
+    const window_axis *axis = &w->slices;
+    if (!axis->taps) return image;
+    const int64_t z = image % axis->count * axis->stride - axis->padding + tap * axis->dilation;
+    return z >= 0 && z < axis->size ? image / axis->count * axis->size + z : -1;
+}
 
 /* What follows a product: add `residual`, which is laid out as the output, clamp, and then apply `activation`. */
 STRUCT(epilogue, OPTIONAL const float *residual, float low, float high, elementwise_function activation, float alpha,

@@ -8,7 +8,8 @@
 #include "formats.h"
 
 /* `rows` has the input row under each of the window's rows in `taps`; the others are in the padding.
- * `line` counts the output rows of all images. */
+ * `line` counts the output rows of all images. A volume's window has all its rows, one slice after another, and those
+ * in the padding are zeros. */
 typedef void (*row_kernel)(const void *step, const float *const *rows, span taps, int64_t line, float *out);
 
 /* A 1x1 convolution of a step's input, which takes floats and has no residual. Without one, the weights' depth is 0. */
@@ -27,14 +28,15 @@ typedef struct {
 } slide_job;
 
 /* Under a large window, one row of the output can take longer than a caller would wait. */
-INLINE int gives_up(const window *w) { return w->height * w->width > 256 && pte_is_stopped(); }
+INLINE int gives_up(const window *w) { return greatest(w->slices.taps, 1) * w->height * w->width > 256 && pte_is_stopped(); }
 
 INLINE int has_ring(const slide_job *job) { return !job->from.is_float || job->expansion; }
 
 typedef struct {
     /* For each row of the window. */
     const float **rows;
-    float *ring, *out_row, *widened;
+    /* The ring has `ring_rows` for each slice. */
+    float *ring, *out_row, *zeros, *widened;
     int64_t ring_rows;
 } slide_scratch;
 
@@ -42,8 +44,11 @@ INLINE slide_scratch lay_out_slide(const slide_job *job, pte_scratch *scratch) {
     const window *w = job->window;
     const int64_t pixel_bytes = times(job->channels, sizeof(float));
     slide_scratch pieces = {.ring_rows = least(times(w->height - 1, w->dilation_y) + 1, w->in_height)};
-    pieces.rows = take(&scratch->own, w->height, POINTER_BYTES);
-    if (has_ring(job)) pieces.ring = take(&scratch->own, times(pieces.ring_rows, w->in_width), pixel_bytes);
+    const int64_t slices = slices_of(w).taps;
+    pieces.rows = take(&scratch->own, times(slices, w->height), POINTER_BYTES);
+    if (has_ring(job))
+        pieces.ring = take(&scratch->own, times(times(slices, pieces.ring_rows), w->in_width), pixel_bytes);
+    if (w->slices.taps) pieces.zeros = take(&scratch->own, w->in_width, pixel_bytes);
     if (!job->to.is_float) pieces.out_row = take(&scratch->own, w->out_width, pixel_bytes);
     if (job->expansion)
         pieces.widened =
@@ -76,43 +81,58 @@ static void make_row(const slide_job *job, float *row, int64_t y, float *widened
     activate(&e->epilogue, row, width * channels);
 }
 
+/* Finds the rows under one of the window's slices. Those of the image before `made` are in its ring already. */
+INLINE void find_rows(const slide_job *job, const slide_scratch *pieces, int64_t image, int64_t slice, int64_t top,
+                      span taps, int64_t made) {
+    const window *w = job->window;
+    const int64_t length = w->in_width * job->channels, base = image * w->in_height, ring_rows = pieces->ring_rows;
+    const float **rows = pieces->rows + slice * w->height;
+    if (!has_ring(job)) {
+        for (int64_t tap = taps.first; tap < taps.end; tap++)
+            rows[tap] = (const float *)job->in + (base + top + tap * w->dilation_y) * length;
+        return;
+    }
+    float *ring = pieces->ring + slice * ring_rows * length;
+    for (int64_t y = greatest(made, top); y < least(top + (w->height - 1) * w->dilation_y + 1, w->in_height); y++)
+        make_row(job, ring + y % ring_rows * length, base + y, pieces->widened);
+    for (int64_t tap = taps.first; tap < taps.end; tap++)
+        rows[tap] = ring + (top + tap * w->dilation_y) % ring_rows * length;
+}
+
 static void slide_band(const void *work, int64_t task, void *scratch) {
     const slide_job *job = work;
     const window *w = job->window;
-    const int64_t in_length = w->in_width * job->channels, out_length = w->out_width * job->channels;
+    const int64_t out_length = w->out_width * job->channels, slices = slices_of(w).taps;
+    const int64_t end = least((task + 1) * job->band, output_images(w) * w->out_height);
     const slide_scratch pieces = lay_out_slide(job, SCRATCH(scratch, NULL));
-    const int64_t ring_rows = pieces.ring_rows;
-    const float **rows = pieces.rows;
-    float *ring = pieces.ring, *out_row = pieces.out_row;
+    if (w->slices.taps) memset(pieces.zeros, 0, (size_t)(w->in_width * job->channels) * sizeof(float));
 
-    int64_t made = 0;
-    for (int64_t line = task * job->band; line < least((task + 1) * job->band, w->batch * w->out_height); line++) {
-        if (pte_is_stopped()) return;
-        int64_t image = line / w->out_height, top = line % w->out_height * w->stride_y - w->pad_top;
-        int64_t base = image * w->in_height;
-        if (has_ring(job)) {
-            int64_t end = base + least(top + (w->height - 1) * w->dilation_y + 1, w->in_height);
-            for (int64_t y = greatest(made, base + greatest(top, 0)); y < end; y++)
-                make_row(job, ring + y % ring_rows * in_length, y, pieces.widened);
-            made = end;
+    for (int64_t line = task * job->band, made = 0; line < end && !pte_is_stopped(); line++) {
+        const int64_t image = line / w->out_height, y = line % w->out_height, top = y * w->stride_y - w->pad_top;
+        const span taps = taps_inside(top, w->height, w->dilation_y, w->in_height);
+        const span all = {0, w->slices.taps * w->height};
+        for (int64_t tap = 0; tap < all.end; tap++) pieces.rows[tap] = pieces.zeros;
+        for (int64_t slice = 0; slice < slices; slice++) {
+            const int64_t source = image_under(w, image, slice);
+            if (source >= 0) find_rows(job, &pieces, source, slice, top, taps, y ? made : 0);
         }
-        span taps = taps_inside(top, w->height, w->dilation_y, w->in_height);
-        for (int64_t tap = taps.first; tap < taps.end; tap++) {
-            int64_t y = base + top + tap * w->dilation_y;
-            rows[tap] = has_ring(job) ? ring + y % ring_rows * in_length : (const float *)job->in + y * in_length;
-        }
-        job->kernel(job->step, rows, taps, line, job->to.is_float ? (float *)job->out + line * out_length : out_row);
-        if (!job->to.is_float) encode_run(job->to, (char *)job->out + line * out_length, out_row, out_length);
+        made = greatest(top + (w->height - 1) * w->dilation_y + 1, 0);
+        float *out = job->to.is_float ? (float *)job->out + line * out_length : pieces.out_row;
+        job->kernel(job->step, pieces.rows, all.end ? all : taps, line, out);
+        if (!job->to.is_float) encode_run(job->to, (char *)job->out + line * out_length, out, out_length);
     }
 }
 
+/* A band of a volume first clears its row of zeros. */
+enum { VOLUME_BAND = 4 };
+
 static void slide(pte_run *run, slide_job job) {
     const window *w = job.window;
-    int64_t lines = w->batch * w->out_height;
+    int64_t lines = output_images(w) * w->out_height;
     /* Each band makes its first window again. */
-    job.band = !has_ring(&job) ? 1 : greatest(divide_up(lines, run->threads), 1);
+    job.band = !has_ring(&job) ? (w->slices.taps ? VOLUME_BAND : 1) : greatest(divide_up(lines, run->threads), 1);
     double cost = (double)(lines * w->out_width * job.channels) *
-                  (double)(w->height * w->width + (job.expansion ? job.expansion->weights.depth : 0)) / LANES;
+                  (double)(taps_in(w) + (job.expansion ? job.expansion->weights.depth : 0)) / LANES;
     pte_parallel(run, slide_band, &job, divide_up(lines, job.band), cost);
 }
 

@@ -18,6 +18,7 @@
 
 #ifndef ISA_EXTENDS
 #include "steps/attention.h"
+#include "steps/box_pool.h"
 #include "steps/convolution.h"
 #include "steps/copy.h"
 #include "steps/delta_rule.h"
@@ -45,6 +46,7 @@
     PLAIN(accumulate) \
     PLAIN(arange) \
     VECTOR(attention) \
+    VECTOR(box_pool) \
     PLAIN(check_offsets) \
     VECTOR(convolution) \
     VECTOR(copy) \
@@ -88,6 +90,7 @@
     X(MAX_INDICES) \
     X(MAX_OPERANDS) \
     X(MAX_RANK) \
+    X(MAX_WINOGRAD_SLICES) \
     X(attended) \
     X(bag_mode) \
     X(coding) \
@@ -115,5 +118,6 @@
     X(typed_input) \
     X(typed_output) \
     X(weight_format) \
+    X(window_axis) \
     X(window)
 /* clang-format on */

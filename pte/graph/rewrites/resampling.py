@@ -81,7 +81,8 @@ def _weighted(editor: Editor, value: Value) -> Iterator[tuple[Resampling, int, T
         yield from ((found, axis, taps) for axis, taps in found[1].items() if len(taps) > 1)
     for pixels, weight in _factors(editor, value):
         if pixels.shape == value.shape and (found := _resampling(editor, pixels)):
-            yield from ((found, axis, [(found[1][axis][0][0], weight)]) for axis in _axes_for(editor, weight, found))
+            for axis in _axes_for(editor, weight, found):
+                yield found, axis, [(found[1][axis][0][0], weight)]
 
 
 def _factors(editor: Editor, value: Value) -> list[tuple[Value, Value]]:

@@ -9,17 +9,18 @@ def linear(net, rows=None, depth=None, columns=None):
     return net.call("linear", input, net.weight(columns, depth), net.weight(columns) if net.flag() else None)
 
 
-def convolution(net, groups=1, depth=None, channels=None, room=(0, 1, 4, 9, 14)):
+def convolution(net, groups=1, depth=None, channels=None, room=(0, 1, 4, 9, 14), rank=None, weight=None):
     """`depth` and `channels` are those of one group. `room` has how much larger than its window an image may be."""
+    make = weight or net.weight
     depth, channels = depth or net.pick(1, 3, 4, 7, 8, 9, 17), channels or net.pick(*TAILS)
-    rank = net.pick(2, 2, 1)
+    rank = rank or net.pick(2, 2, 1)
     window, stride, padding, dilation = (
         [net.pick(*options) for _ in range(rank)] for options in ((3, 1, 2, 5), (1, 2, 3), (0, 1, 2, 4), (1, 1, 2))
     )
     smallest = [max(d * (k - 1) + 1 - 2 * p, 1) for k, p, d in zip(window, padding, dilation)]
     image = [net.size(*(least + more for more in room), least=least) for least in smallest]
     input = net.operand([net.size(1, 2, 3), groups * depth, *image])
-    weight, bias = net.weight(groups * channels, depth, *window), net.weight(groups * channels)
+    weight, bias = make(groups * channels, depth, *window), make(groups * channels)
     return net.call(
         "convolution", input, weight, net.pick(bias, None), stride, padding, dilation, False, [0] * rank, groups
     )
@@ -40,8 +41,9 @@ def inverted_residual(net):
     return net.call("convolution", activated, net.weight(channels, 1, window, window), None, *geometry)
 
 
-def transposed(net):
-    axes, groups = net.number(1, 2), net.pick(1, 1, 2)
+def transposed(net, rank=None, weight=None):
+    make = weight or net.weight
+    axes, groups = rank or net.number(1, 2), net.pick(1, 1, 2)
     size, stride, dilation = (
         [net.pick(*options) for _ in range(axes)] for options in ((1, 2, 3, 4), (1, 2, 3), (1, 1, 2))
     )
@@ -49,7 +51,7 @@ def transposed(net):
     extra = [net.number(0, max(s, d) - 1) for s, d in zip(stride, dilation)]
     inputs, outputs = groups * net.pick(1, 3, 17), net.pick(1, 5, 19)
     input = net.operand([net.size(1, 2), inputs, *(net.size(1, 4, 7) for _ in range(axes))])
-    weight, bias = net.weight(inputs, outputs, *size), net.pick(None, net.weight(outputs * groups))
+    weight, bias = make(inputs, outputs, *size), net.pick(None, make(outputs * groups))
     return net.call("convolution", input, weight, bias, stride, padding, dilation, True, extra, groups)
 
 

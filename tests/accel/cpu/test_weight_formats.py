@@ -158,6 +158,15 @@ def test_winograd_convolution_transforms_its_filters_as_it_goes(net, format):
 
 
 @sixteen_bits
+@programs(2)
+def test_winograd_convolution_of_a_volume(net, format):
+    net.maybe_specials(np.inf, np.nan)
+    with Stored(net, format):
+        volume, weight = net.operand([1, 17, 3, 7, 9]), net.weight(19, 17, 3, 3, 3)
+        net.check(net.call("convolution", volume, weight, None, [1], [1], [1], False, [0], 1), tolerance=5e-5)
+
+
+@sixteen_bits
 @pytest.mark.parametrize("rows", [1, 13])
 def test_every_weight_is_widened_exactly(format, rows):
     net, bits = Net(), np.arange(2**16, dtype=np.uint32)

@@ -1,14 +1,18 @@
 """Native convolution and pooling equal the reference kernels."""
 
+import numpy as np
+
 from tests.accel.cpu import layers
-from tests.accel.tracing import TAILS, Net, needs_engine, programs
+from tests.accel.tracing import TAILS, Net, native_models, needs_engine, programs
 
 pytestmark = needs_engine
 
 
-def pooling(net, dilations, channels=TAILS, room=(0, 1, 2, 5, 8)):
+def pooling(net, dilations, channels=TAILS, room=(0, 1, 2, 5, 8), rank=2):
     """An image, and the window, stride, padding and dilation of a pool that fits it."""
-    window, stride, dilation = ([net.pick(*options) for _ in "yx"] for options in ((2, 3, 1, 5), (1, 2, 3), dilations))
+    window, stride, dilation = (
+        [net.pick(*options) for _ in range(rank)] for options in ((2, 3, 1, 5), (1, 2, 3), dilations)
+    )
     padding = [net.number(0, size // 2) for size in window]
     smallest = [max(d * (k - 1) + 1 - 2 * p, 1) for k, p, d in zip(window, padding, dilation)]
     image = [net.size(*(least + more for more in room), least=least) for least in smallest]
@@ -31,6 +35,29 @@ def test_grouped_convolution(net):
 def test_depthwise_convolution(net):
     net.maybe_specials()
     net.check(layers.depthwise(net), tolerance=1e-5)
+
+
+@programs(24)
+def test_convolution_of_a_volume(net):
+    net.maybe_specials()
+    options = {"rank": 3, "room": (0, 1, 4)}
+    plain = layers.convolution(net, net.pick(1, 1, 2), channels=net.pick(1, 5, 19), **options)
+    net.check(plain, layers.convolution(net, net.pick(3, 8, 19), 1, 1, **options), tolerance=1e-5)
+
+
+@programs(8)
+def test_transposed_convolution_of_a_volume(net):
+    net.check(layers.transposed(net, rank=3), tolerance=1e-5)
+
+
+@programs(30)
+def test_filters_and_biases_that_are_not_constants(net):
+    def weight(*shape):
+        return net.weight(*shape) if net.number(0, 3) == 0 else net.operand(shape)
+
+    layer = net.pick(layers.convolution, layers.depthwise, layers.transposed)
+    room = {} if layer is layers.transposed else {"room": (0, 1, 5)}
+    net.check(net.call("relu", layer(net, rank=net.pick(1, 2, 2, 3), weight=weight, **room)), tolerance=1e-5)
 
 
 @programs(5)
@@ -109,14 +136,37 @@ def test_pools_that_threads_share(net):
     net.check(largest, net.call("avg_pool2d", *arguments, True, False, None), tolerance=2e-6)
 
 
-def test_a_max_pool_whose_indices_are_read_falls_back():
+@programs(25)
+def test_max_pools_of_volumes_or_with_indices(net):
+    net.maybe_specials()
+    rank = net.pick(2, 3)
+    arguments = pooling(net, (1, 1, 2), TAILS[:19], (0, 1, 4), rank)
+    values, indices = net.call(f"max_pool{rank}d_with_indices", *arguments, net.flag(), outs=2)
+    net.check(*net.pick([values], [values, indices], [indices]))
+
+
+def test_the_index_is_that_of_the_last_nan_or_else_of_the_first_of_equals():
     net = Net()
-    results = net.call("max_pool2d_with_indices", net.input([1, 2, 4, 4]), [2], [], [0], [1], False, outs=2)
-    assert [step.reason for step in net.check(*results, all_native=False)] == ["its indices are read"]
+    program = net.program(
+        net.call("max_pool2d_with_indices", net.input([4, 1, 4]), [1, 4], [], [0], [1], False, outs=2)[1]
+    )
+    rows = np.float32([[1, 2, 2, 0], [np.nan, 9, np.nan, 1], [-np.inf] * 4, [-1, -0.0, 0, -1]])
+    for label, model in native_models(program).items():
+        assert model(rows[:, None])[0].ravel().tolist() == [1, 2, 0, 1], label
 
 
-@programs(8)
-def test_adaptive_average_pool_with_equal_windows(net):
-    size = [net.number(1, 3), net.number(1, 4)]
-    input = net.operand([*net.pick([], [2]), net.pick(*TAILS), *(count * net.number(1, 4) for count in size)])
-    net.check(net.call("_adaptive_avg_pool2d", input, size), tolerance=2e-6, all_native=not input.dynamic)
+@programs(15)
+def test_average_pool_of_a_volume(net):
+    net.maybe_specials()
+    *arguments, _ = pooling(net, [1], TAILS[:19], (0, 1, 4), rank=3)
+    net.check(net.call("avg_pool3d", *arguments, net.flag(), net.flag(), net.pick(None, None, 3)), tolerance=2e-6)
+
+
+@programs(20)
+def test_adaptive_pools(net):
+    net.maybe_specials()
+    size = [net.number(1, 4) for _ in range(net.pick(2, 3))]
+    image = [net.size(count, 2 * count, 3, 11) for count in size]
+    input = net.operand([*net.pick([], [2]), net.pick(*TAILS[:19]), *image])
+    largest = net.call(f"adaptive_max_pool{len(size)}d", input, size, outs=2)
+    net.check(net.call(f"_adaptive_avg_pool{len(size)}d", input, size), *largest[: net.number(1, 2)], tolerance=2e-6)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pte
-from tests.accel.tracing import Net, assert_close, native_models, needs_engine, programs
+from tests.accel.tracing import Net, assert_close, engine_steps, native_models, needs_engine, programs
 from tests.payload_writer import NONE, Xnnpack
 
 pytestmark = needs_engine
@@ -48,6 +48,18 @@ def test_nan_and_infinities_stay_inside_their_windows(net):
     if net.flag():
         result = net.call("mul", result, net.weight(*net.pick([], [outputs, 1, 1])))
     net.check(with_epilogue(net, result), tolerance=5e-5)
+
+
+@programs(10)
+def test_a_volumes_slices_are_taps_of_the_products(net):
+    slices, dilation, inputs = net.pick(3, 3, 1, 2), net.pick(1, 1, 2), net.pick(16, 19)
+    weight, span = net.weight(net.pick(16, 25), inputs, slices, 3, 3), dilation * (slices - 1) + 1
+    net.maybe_specials()
+    input = net.operand([net.size(1, 2), inputs, net.size(span + 2, least=span), net.size(10, least=3), 11])
+    geometry = ([net.pick(1, 1, 2), 1, 1], [net.number(0, 2), 1, net.number(0, 1)], [dilation, 1, 1], False, [0], 1)
+    result = net.call("convolution", input, weight, None, *geometry)
+    assert "winograd" in engine_steps(net.program(result))
+    net.check(result, tolerance=5e-5)
 
 
 def test_filters_deeper_than_the_scratch_are_applied_directly_in_slices():

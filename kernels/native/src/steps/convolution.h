@@ -1,4 +1,4 @@
-/* Convolution over channels-last images, with packed weights. A linear layer is one with a window of 1. */
+/* Convolution over channels-last images or volumes, with packed weights. A linear layer has a window of 1. */
 #include "../blocking.h"
 #include "../formats.h"
 
@@ -13,7 +13,7 @@ enum { MAX_SLICE_DEPTH = 512 };
 typedef struct {
     const convolution_step *step;
     const struct pte_format *format;
-    int64_t panel_bytes;
+    int64_t taps, panel_bytes;
     blocking cut;
     /* A deep float product goes in slices, each added to the output, so that more rows and panels fit the cache. */
     int64_t slice_depth;
@@ -34,7 +34,7 @@ typedef struct {
 
 INLINE convolution_scratch lay_out_convolution(const convolution_step *s, pte_scratch *scratch) {
     const window *w = &s->window;
-    const int64_t taps = times(w->height, w->width), rows = times(w->batch, times(w->out_height, w->out_width));
+    const int64_t taps = taps_in(w), rows = times(output_images(w), times(w->out_height, w->out_width));
     convolution_scratch pieces = {
         .taps = take(&scratch->own, taps, most_rows(&formats[s->weights.format]) * POINTER_BYTES)};
     const int64_t depth = taps == 1 ? least(s->weights.depth, MAX_SLICE_DEPTH) : times(taps, s->weights.depth);
@@ -42,20 +42,22 @@ INLINE convolution_scratch lay_out_convolution(const convolution_step *s, pte_sc
     return pieces;
 }
 
-static void find_taps(const convolution_step *s, const char *in, span rows, const void **taps) {
+/* For one of the window's slices. */
+static void find_taps(const convolution_step *s, const char *in, span rows, int64_t slice, const void **taps) {
     const window *w = &s->window;
     int64_t count = rows.end - rows.first, x = rows.first % w->out_width, line = rows.first / w->out_width;
     int64_t y = line % w->out_height, image = line / w->out_height;
     for (int64_t row = 0, run; row < count; row += run, x = 0) {
         run = least(w->out_width - x, count - row);
-        const void **tap = taps + row;
+        const int64_t source = image_under(w, image, slice);
+        const void **tap = taps + slice * w->height * w->width * count + row;
         for (int64_t i = 0; i < w->height; i++) {
             int64_t in_y = y * w->stride_y - w->pad_top + i * w->dilation_y;
+            const int has_row = source >= 0 && in_y >= 0 && in_y < w->in_height;
             for (int64_t j = 0; j < w->width; j++, tap += count) {
                 int64_t in_x = x * w->stride_x - w->pad_left + j * w->dilation_x, step = w->stride_x * s->pixel_bytes;
-                span inside =
-                    in_y >= 0 && in_y < w->in_height ? taps_inside(in_x, run, w->stride_x, w->in_width) : (span){0, 0};
-                int64_t offset = ((image * w->in_height + in_y) * w->in_width + in_x) * s->pixel_bytes;
+                span inside = has_row ? taps_inside(in_x, run, w->stride_x, w->in_width) : (span){0, 0};
+                int64_t offset = ((source * w->in_height + in_y) * w->in_width + in_x) * s->pixel_bytes;
                 if (inside.end - inside.first < run)
                     for (int64_t p = 0; p < run; p++) tap[p] = s->padding;
                 for (int64_t p = inside.first; p < inside.end; p++) tap[p] = in + offset + p * step;
@@ -71,7 +73,7 @@ static void convolve_slice(const convolution_job *job, block b, const convolutio
     int64_t stride = s->groups * s->channels, corner = b.rows.first * stride + b.matrix * s->channels;
     int64_t slice_bytes = depth == s->weights.depth ? job->panel_bytes : depth * job->format->block_bytes;
     tile t = plain_tile(NULL, depth, NULL, NULL, stride, 0);
-    t.taps = s->window.height * s->window.width, t.left_stride = rows, t.skipped = skipped;
+    t.taps = job->taps, t.left_stride = rows, t.skipped = skipped;
     t.out_size = s->out_size, t.fetches_output = s->out_size == 4 && rows > FEW_ROWS;
     if (skipped + depth == s->weights.depth) t.low = s->epilogue.low, t.high = s->epilogue.high;
     t.group_depth = s->weights.group_depth, t.widened = pieces->widened;
@@ -101,7 +103,8 @@ static void convolve_block(const void *work, int64_t task, void *scratch) {
     const convolution_step *s = job->step;
     block b = block_at(&job->cut, task);
     const convolution_scratch pieces = lay_out_convolution(s, SCRATCH(scratch, NULL));
-    find_taps(s, (const char *)s->input + b.matrix * s->group_bytes, b.rows, pieces.taps);
+    for (int64_t slice = 0; slice < slices_of(&s->window).taps; slice++)
+        find_taps(s, (const char *)s->input + b.matrix * s->group_bytes, b.rows, slice, pieces.taps);
     for (int64_t skipped = 0; skipped < s->weights.depth; skipped += job->slice_depth)
         convolve_slice(job, b, &pieces, skipped);
     if (s->epilogue.activation == FUNCTION_identity) return;
@@ -114,10 +117,11 @@ static void convolve_block(const void *work, int64_t task, void *scratch) {
 
 static pte_status run_convolution(pte_run *run, const convolution_step *s) {
     const window *w = &s->window;
-    int64_t rows = w->batch * w->out_height * w->out_width, depth = w->height * w->width * s->weights.depth;
+    int64_t rows = output_images(w) * w->out_height * w->out_width, depth = taps_in(w) * s->weights.depth;
     if (rows == 0) return PTE_OK;
     /* Neighbouring windows overlap, so a row adds about a stride's worth of pixels. */
-    int64_t row_bytes = least(w->height, w->stride_y + 1) * least(w->width, w->stride_x) * s->group_bytes;
+    int64_t row_bytes =
+        slices_of(w).taps * least(w->height, w->stride_y + 1) * least(w->width, w->stride_x) * s->group_bytes;
     const struct pte_format *format = &run->isa->formats[s->weights.format];
     /* A few rows run straight through narrow weights. */
     int can_slice =
@@ -125,6 +129,7 @@ static pte_status run_convolution(pte_run *run, const convolution_step *s) {
     int64_t slices = can_slice ? divide_up(depth, MAX_SLICE_DEPTH) : 1;
     convolution_job job = {.step = s,
                            .format = format,
+                           .taps = taps_in(w),
                            .panel_bytes = depth / format->block_depth * format->block_bytes,
                            .slice_depth = slices > 1 ? round_up(divide_up(depth, slices), LANES) : s->weights.depth};
     const int64_t panels = divide_up(s->channels, PANEL);

@@ -1,4 +1,4 @@
-/* Depthwise convolution over channels-last images. */
+/* Depthwise convolution over channels-last images or volumes. */
 #include "../slide.h"
 
 /* Weights are [tap][channel] and the bias [channel], with the channels padded to whole vectors. */
@@ -65,6 +65,7 @@ static void depthwise_strip(const depthwise_line *line, int64_t x) {
     const depthwise_step *s = line->step;
     int64_t width = s->window.dilation_x == 1 ? s->window.width : 0;
     if (width == 5 && s->window.stride_x == 1) depthwise_pixels(line, x, STRIP, (span){0, 5}, 1, 1);
+    else if (width == 3 && s->window.stride_x == 1) depthwise_pixels(line, x, STRIP, (span){0, 3}, 1, 1);
     else depthwise_pixels(line, x, STRIP, (span){0, s->window.width}, s->window.stride_x, s->window.dilation_x);
 }
 
@@ -161,8 +162,8 @@ static void depthwise_row(const void *fields, const float *const *rows, span tap
         .out = out,
         .tap_rows = taps.end - taps.first,
     };
-    int is_common =
-        s->window.height == 3 && s->window.width == 3 && s->window.dilation_x == 1 && s->window.stride_x <= 2;
+    int is_common = s->window.height == 3 && s->window.width == 3 && !s->window.slices.taps &&
+                    s->window.dilation_x == 1 && s->window.stride_x <= 2;
     if (!is_common || s->channels % LANES || s->epilogue.residual || line.tap_rows < 2) any_window_row(&line);
     else if (s->window.stride_x == 1) three_by_three_row(&line, taps, 1);
     else three_by_three_row(&line, taps, 2);

@@ -1,9 +1,9 @@
-/* Max and average pooling over channels-last images. */
+/* Max and average pooling over channels-last images, of floats or bytes. The window has no slices. */
 #include "../slide.h"
 
 /* An average is over `divisor` pixels, if that is given. */
 STEP(pool, void *out, const void *input, coding in_coding, coding out_coding, int64_t channels, window window,
-     bool average, OPTIONAL int64_t divisor, bool counts_padding);
+     bool average, OPTIONAL int64_t divisor, OPTIONAL bool counts_padding);
 
 static float pool_divisor(const pool_step *s, int64_t top, int64_t left, int64_t pixels_inside) {
     if (s->divisor) return (float)s->divisor;

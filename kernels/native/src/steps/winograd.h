@@ -1,19 +1,23 @@
 /* 3x3 convolution by Winograd's F(4, 3): a 4x4 patch of outputs takes 36 multiplications a channel, not 144.
+ * In a volume, the window's slices are taps of the 36 products, so each slice of the input is transformed once.
  *
  * The transforms spread a NaN or an infinity over a patch, and can overflow where the convolution does not. So a patch
  * with a result that is not finite is computed again, directly. */
 #include "../blocking.h"
 #include "../narrow_tile.h"
 
-/* float32 weights are transformed already, as [panel][36][depth][PANEL]. Only a direct patch then reads `filters`,
- * which are [channels][depth][3][3] of any strides. Sixteen bits could not hold a transform accurately, so such weights
- * are the filters, as [panel][9][depth][PANEL], and each task transforms those that it needs.
+/* float32 weights are transformed already, as [panel][36][slice][depth][PANEL]. Only a direct patch then reads
+ * `filters`, which are [channels][depth][slice][3][3] of any strides. Sixteen bits could not hold a transform
+ * accurately, so such weights are the filters, as [panel][slice][9][depth][PANEL], and each task transforms those that
+ * it needs.
  *
  * A channel's filters are yet to be multiplied by its one of `factors`, which are [panel][PANEL]. `padding` is one
  * pixel of zeros. */
 STEP(winograd, float *out, const float *input, weight_format format, const void *weights, OPTIONAL const float *filters,
-     OPTIONAL int64_t filter_strides[4], const float *factors, const float *bias, const float *padding, int64_t depth,
+     OPTIONAL int64_t filter_strides[5], const float *factors, const float *bias, const float *padding, int64_t depth,
      int64_t channels, window window, epilogue epilogue, void *workspace);
+
+LIMIT(MAX_WINOGRAD_SLICES, 5);
 
 enum { PATCH_BLOCK = 30 };
 
@@ -21,7 +25,8 @@ typedef struct {
     /* The transform of every 6x6 input patch, as [patch][36][depth] with `patch_stride` floats to a patch. */
     float *spectra;
     int64_t across, down, patch_stride;
-    /* A thread's [36][PATCH_BLOCK][PANEL], and for 16-bit weights one row of their transform, [6][depth][PANEL]. */
+    /* A thread's [36][PATCH_BLOCK][PANEL], and for 16-bit weights one row of their transform, [6][slice][depth][PANEL].
+     */
     float *products, *transformed;
 } winograd_scratch;
 
@@ -29,11 +34,12 @@ INLINE winograd_scratch lay_out_winograd(const winograd_step *s, pte_scratch *sc
     winograd_scratch pieces = {.across = divide_up(s->window.out_width, 4), .down = divide_up(s->window.out_height, 4)};
     /* One cache line more, so that the patches of a tile do not all fall in one set of the cache. */
     pieces.patch_stride = times(36, s->depth) + CACHE_LINE / 4;
-    int64_t patches = times(s->window.batch, times(pieces.across, pieces.down));
+    int64_t patches = times(times(s->window.batch, slices_of(&s->window).size), times(pieces.across, pieces.down));
     pieces.spectra = take(&scratch->shared, times(patches, pieces.patch_stride), sizeof(float));
     pieces.products = take(&scratch->own, 36 * PATCH_BLOCK * scratch->tiles.panel, sizeof(float));
     if (s->format != FORMAT_float32)
-        pieces.transformed = take(&scratch->own, s->depth, 6 * scratch->tiles.panel * (int64_t)sizeof(float));
+        pieces.transformed = take(&scratch->own, times(slices_of(&s->window).taps, s->depth),
+                                  6 * scratch->tiles.panel * (int64_t)sizeof(float));
     return pieces;
 }
 
@@ -52,10 +58,10 @@ INLINE patch_corner corner_of(const winograd_job *job, int64_t patch) {
     return (patch_corner){line / job->shared.down, line % job->shared.down * 4, patch % job->shared.across * 4};
 }
 
-/* The input's pixel at row `i` and column `j` of a 6x6 patch. */
+/* The input's pixel at row `i` and column `j` of a 6x6 patch. Image -1 is padding. */
 INLINE const float *pixel_of(const winograd_step *s, patch_corner at, int i, int j) {
     int64_t y = at.y - s->window.pad_top + i, x = at.x - s->window.pad_left + j;
-    int inside = y >= 0 && y < s->window.in_height && x >= 0 && x < s->window.in_width;
+    int inside = at.image >= 0 && y >= 0 && y < s->window.in_height && x >= 0 && x < s->window.in_width;
     return inside ? s->input + ((at.image * s->window.in_height + y) * s->window.in_width + x) * s->depth : s->padding;
 }
 
@@ -163,22 +169,24 @@ static vfloat write_patch(const winograd_step *s, patch_corner at, const float *
     return total;
 }
 
-/* Row `k` of one tap's panel of 16-bit filters. */
+/* Row `k` of one tap's panel of 16-bit filters. Each slice has nine taps. */
 INLINE const char *filter_row(const winograd_step *s, int64_t panel, int tap, int64_t k) {
-    return (const char *)s->weights + ((panel * 9 + tap) * s->depth + k) * row_bytes_of(FORMAT_float16);
+    return (const char *)s->weights +
+           ((panel * slices_of(&s->window).taps * 9 + tap) * s->depth + k) * row_bytes_of(FORMAT_float16);
 }
 
-/* Row `i` of the 6x6 transform of a panel's filters, to which their rows `first` to `last` contribute. */
-INLINE void transform_filters_as(weight_format format, const winograd_step *s, float *to, int64_t panel, int i,
-                                 int first, int last) {
+/* Row `i` of the 6x6 transform of a slice of a panel's filters, to which their rows `first` to `last` contribute. */
+INLINE void transform_filters_as(weight_format format, const winograd_step *s, float *to, int64_t panel, int slice,
+                                 int i, int first, int last) {
     /* Down a filter, each row has its factors. Across it, the same are written out. */
     static const float down[6][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 24}};
-    const int64_t depth = s->depth, matrix = depth * PANEL, row_bytes = row_bytes_of(format);
+    const int64_t depth = s->depth, matrix = slices_of(&s->window).taps * depth * PANEL,
+                  row_bytes = row_bytes_of(format);
     vfloat factors[TILE_VECTORS][3];
     for (int v = 0; v < TILE_VECTORS; v++)
         for (int y = 0; y < 3; y++)
             factors[v][y] = load(s->factors + panel * PANEL + v * LANES) * (down[i][y] / (24 * 24));
-    const char *row = filter_row(s, panel, 0, 0);
+    const char *row = filter_row(s, panel, 9 * slice, 0);
     for (int64_t k = 0; k < depth; k++, row += row_bytes, to += PANEL) {
         UNROLL
         for (int v = 0; v < TILE_VECTORS; v++) {
@@ -205,24 +213,27 @@ INLINE void transform_filters_as(weight_format format, const winograd_step *s, f
 }
 
 INLINE void transform_filter_row(weight_format format, const winograd_step *s, float *to, int64_t panel, int i) {
-    if (i == 0) transform_filters_as(format, s, to, panel, i, 0, 0);
-    else if (i == 5) transform_filters_as(format, s, to, panel, i, 2, 2);
-    else transform_filters_as(format, s, to, panel, i, 0, 2);
+    for (int slice = 0; slice < slices_of(&s->window).taps; slice++, to += s->depth * PANEL)
+        if (i == 0) transform_filters_as(format, s, to, panel, slice, i, 0, 0);
+        else if (i == 5) transform_filters_as(format, s, to, panel, slice, i, 2, 2);
+        else transform_filters_as(format, s, to, panel, slice, i, 0, 2);
 }
 
-/* The [depth][PANEL] weights of one of the 36 points, which are asked for in order. */
+/* The [slice][depth][PANEL] weights of one of the 36 points, which are asked for in order. */
 static NOINLINE const float *weights_at(const winograd_step *s, float *transformed, int64_t panel, int point) {
-    if (s->format == FORMAT_float32) return (const float *)s->weights + (panel * 36 + point) * s->depth * PANEL;
+    const int64_t matrix = slices_of(&s->window).taps * s->depth * PANEL;
+    if (s->format == FORMAT_float32) return (const float *)s->weights + (panel * 36 + point) * matrix;
     if (point % 6 == 0 && s->format == FORMAT_float16)
         transform_filter_row(FORMAT_float16, s, transformed, panel, point / 6);
     else if (point % 6 == 0) transform_filter_row(FORMAT_bfloat16, s, transformed, panel, point / 6);
-    return transformed + point % 6 * s->depth * PANEL;
+    return transformed + point % 6 * matrix;
 }
 
 /* `depth` rows of one tap's panel, after `skipped`. */
 static void pack_tap(const winograd_step *s, float *packed, int64_t panel, int tap, int64_t skipped, int64_t depth) {
     const int64_t *strides = s->filter_strides, channel = panel * PANEL;
-    int64_t first = channel * strides[0] + skipped * strides[1] + tap / 3 * strides[2] + tap % 3 * strides[3];
+    int64_t first = channel * strides[0] + skipped * strides[1] + tap / 9 * strides[2] + tap / 3 % 3 * strides[3] +
+                    tap % 3 * strides[4];
     if (s->format == FORMAT_float32)
         pack_panel(packed, s->filters + first, depth, s->channels - channel, strides[1], strides[0]);
     else
@@ -239,13 +250,15 @@ static NOINLINE void convolve_directly(const winograd_step *s, const patch_corne
     enum { PIXELS = 16, SLICE_DEPTH = (36 - PIXELS) * PATCH_BLOCK };
     float *sums = scratch, *packed = scratch + PIXELS * PATCH_BLOCK * PANEL;
     memset(sums, 0, (size_t)patches * PIXELS * PANEL * sizeof(float));
-    for (int tap = 0; tap < 9; tap++)
+    for (int tap = 0; tap < taps_in(&s->window); tap++)
         for (int64_t skipped = 0; skipped < s->depth; skipped += SLICE_DEPTH) {
             int64_t depth = least(s->depth - skipped, SLICE_DEPTH);
             pack_tap(s, packed, panel, tap, skipped, depth);
             for (int64_t p = 0; p < patches; p++) {
                 const void *left[PIXELS];
-                for (int k = 0; k < PIXELS; k++) left[k] = pixel_of(s, corners[p], k / 4 + tap / 3, k % 4 + tap % 3);
+                const patch_corner at = {image_under(&s->window, corners[p].image, tap / 9), corners[p].y,
+                                         corners[p].x};
+                for (int k = 0; k < PIXELS; k++) left[k] = pixel_of(s, at, k / 4 + tap / 3 % 3, k % 4 + tap % 3);
                 tile t = plain_tile(left, depth, packed, sums + p * PIXELS * PANEL, PANEL, columns);
                 t.skipped = skipped, t.residual = t.out;
                 multiply_panel(float_tiles, t, PIXELS, 0);
@@ -264,19 +277,29 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
     const winograd_job *job = work;
     const winograd_step *s = job->step;
     block b = block_at(&job->cut, task);
-    const int64_t patches = b.rows.end - b.rows.first, matrix = s->depth * PANEL, stride = patches * PANEL;
+    const int64_t slices = slices_of(&s->window).taps, image_patches = job->shared.across * job->shared.down;
+    const int64_t patches = b.rows.end - b.rows.first, matrix = slices * s->depth * PANEL, stride = patches * PANEL;
     const winograd_scratch own = lay_out_winograd(s, SCRATCH(scratch, NULL));
     float *products = own.products;
     patch_corner corners[PATCH_BLOCK];
-    for (int64_t p = 0; p < patches; p++) corners[p] = corner_of(job, b.rows.first + p);
+    const float *spectra[MAX_WINOGRAD_SLICES * PATCH_BLOCK];
+    for (int64_t p = 0; p < patches; p++) {
+        corners[p] = corner_of(job, b.rows.first + p);
+        for (int64_t slice = 0; slice < slices; slice++) {
+            const int64_t source = image_under(&s->window, corners[p].image, slice);
+            const int64_t patch = b.rows.first + p + (source - corners[p].image) * image_patches;
+            spectra[slice * patches + p] = source < 0 ? NULL : job->shared.spectra + patch * job->shared.patch_stride;
+        }
+    }
     for (int64_t panel = b.panels.first; panel < b.panels.end; panel++) {
         int64_t columns = round_up(least(s->channels - panel * PANEL, PANEL), LANES);
         for (int point = 0; point < 36; point++) {
-            const void *left[PATCH_BLOCK];
-            for (int64_t p = 0; p < patches; p++)
-                left[p] = job->shared.spectra + (b.rows.first + p) * job->shared.patch_stride + point * s->depth;
+            const void *left[MAX_WINOGRAD_SLICES * PATCH_BLOCK];
+            for (int64_t p = 0; p < slices * patches; p++)
+                left[p] = spectra[p] ? spectra[p] + point * s->depth : s->padding;
             const float *weights = weights_at(s, own.transformed, panel, point);
             tile t = plain_tile(left, s->depth, weights, products + point * stride, PANEL, columns);
+            t.taps = slices, t.left_stride = patches;
             /* Meanwhile the next weights are fetched: the next point's, or a share of the next panel's filters. */
             const int64_t upcoming = own.transformed ? matrix / 2 : matrix * (int64_t)sizeof(float);
             t.ahead =
@@ -297,17 +320,18 @@ static void multiply_patches(const void *work, int64_t task, void *scratch) {
 
 static pte_status run_winograd(pte_run *run, const winograd_step *s) {
     winograd_job job = {.step = s, .shared = lay_out_winograd(s, SCRATCH(NULL, s->workspace))};
-    int64_t patches = s->window.batch * job.shared.across * job.shared.down;
+    const window_axis slices = slices_of(&s->window);
+    const int64_t slice_patches = s->window.batch * job.shared.across * job.shared.down, depth = slices.taps * s->depth;
+    const int64_t patches = slice_patches * slices.count, input_patches = slice_patches * slices.size;
     if (patches == 0) return PTE_OK;
     /* Each block transforms 16-bit filters again, so then threads share out the panels first. */
     const int64_t panels = divide_up(s->channels, PANEL);
     const span row_limits = {s->format == FORMAT_float32 ? MIN_BLOCK_ROWS
                                                          : fewest_rows(patches, panels, PATCH_BLOCK, run->threads),
                              PATCH_BLOCK};
-    job.cut =
-        cut_product(1, patches, panels, 36 * s->depth * 4, 36 * s->depth * PANEL * 4, row_limits, 0, run->threads);
-    pte_parallel(run, transform_patch, &job, patches, (double)(patches * s->depth) * 100 / LANES);
-    pte_parallel(run, multiply_patches, &job, blocks_in(&job.cut), product_cost(36 * patches * s->channels, s->depth));
+    job.cut = cut_product(1, patches, panels, 36 * depth * 4, 36 * depth * PANEL * 4, row_limits, 0, run->threads);
+    pte_parallel(run, transform_patch, &job, input_patches, (double)(input_patches * s->depth) * 100 / LANES);
+    pte_parallel(run, multiply_patches, &job, blocks_in(&job.cut), product_cost(36 * patches * s->channels, depth));
     return PTE_OK;
 }
 
