@@ -26,12 +26,16 @@ _TRANSFORM = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 
 
 
 def suits(builder: Builder, filters: Constant, groups: int, geometry: Geometry) -> bool:
-    is_plain = groups == 1 and [(w.size, w.stride, w.dilation) for w in geometry.windows[-2:]] == [(3, 1, 1)] * 2
+    is_plain = groups == 1 and [(w.size, w.stride) for w in geometry.windows[-2:]] == [(3, 1)] * 2
     if not is_plain or _slices(filters) > limit("MAX_WINOGRAD_SLICES"):
         return False
     is_large = min(filters.shape[:2]) >= _MIN_CHANNELS and upper(_patches(geometry)) >= _MIN_PATCHES
+    # Dilated far enough, most of a patch is outside the image.
+    is_filled = all(
+        w.dilation == 1 or upper(size) >= 8 * w.dilation for w, size in zip(geometry.windows[-2:], geometry.out[-2:])
+    )
     is_float = packing.narrow_form(filters)[0].scalar_type is not ScalarType.INT8
-    return is_large and is_float and not builder.target.low_memory
+    return is_large and is_filled and is_float and not builder.target.low_memory
 
 
 def convolve(builder: Builder, image: View, filters: Constant, bias: Constant | None, geometry: Geometry) -> View:

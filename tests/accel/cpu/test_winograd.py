@@ -62,6 +62,16 @@ def test_a_volumes_slices_are_taps_of_the_products(net):
     net.check(result, tolerance=5e-5)
 
 
+@programs(6)
+def test_dilated_patches_interleave(net):
+    dilation, weight = net.pick([2, 2], [3, 1], [1, 4]), net.weight(net.pick(16, 25), 16, 3, 3)
+    net.maybe_specials()
+    input = net.operand([net.size(1, 2), 16, *(net.size(10 * d + net.number(0, 9), least=2 * d + 1) for d in dilation)])
+    result = net.call("convolution", input, weight, None, [1], [net.number(0, 3)], dilation, False, [0], 1)
+    assert "winograd" in engine_steps(net.program(result))
+    net.check(with_epilogue(net, result), tolerance=5e-5)
+
+
 def test_filters_deeper_than_the_scratch_are_applied_directly_in_slices():
     net = Net()
     net.specials = (np.inf, -np.inf)

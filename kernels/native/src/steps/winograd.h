@@ -1,4 +1,5 @@
 /* 3x3 convolution by Winograd's F(4, 3): a 4x4 patch of outputs takes 36 multiplications a channel, not 144.
+ * The pixels of a patch are as far apart as the taps, so the patches of a dilated window interleave.
  * In a volume, the window's slices are taps of the 36 products, so each slice of the input is transformed once.
  *
  * The transforms spread a NaN or an infinity over a patch, and can overflow where the convolution does not. So a patch
@@ -30,8 +31,13 @@ typedef struct {
     float *products, *transformed;
 } winograd_scratch;
 
+INLINE int64_t patches_along(int64_t size, int64_t dilation) {
+    return size / (4 * dilation) * dilation + least(size % (4 * dilation), dilation);
+}
+
 INLINE winograd_scratch lay_out_winograd(const winograd_step *s, pte_scratch *scratch) {
-    winograd_scratch pieces = {.across = divide_up(s->window.out_width, 4), .down = divide_up(s->window.out_height, 4)};
+    winograd_scratch pieces = {.across = patches_along(s->window.out_width, s->window.dilation_x),
+                               .down = patches_along(s->window.out_height, s->window.dilation_y)};
     /* One cache line more, so that the patches of a tile do not all fall in one set of the cache. */
     pieces.patch_stride = times(36, s->depth) + CACHE_LINE / 4;
     int64_t patches = times(times(s->window.batch, slices_of(&s->window).size), times(pieces.across, pieces.down));
@@ -54,13 +60,16 @@ typedef struct {
 } patch_corner;
 
 INLINE patch_corner corner_of(const winograd_job *job, int64_t patch) {
-    int64_t line = patch / job->shared.across;
-    return (patch_corner){line / job->shared.down, line % job->shared.down * 4, patch % job->shared.across * 4};
+    const window *w = &job->step->window;
+    const int64_t line = patch / job->shared.across, row = line % job->shared.down, column = patch % job->shared.across;
+    return (patch_corner){line / job->shared.down, 4 * row - 3 * (row % w->dilation_y),
+                          4 * column - 3 * (column % w->dilation_x)};
 }
 
 /* The input's pixel at row `i` and column `j` of a 6x6 patch. Image -1 is padding. */
 INLINE const float *pixel_of(const winograd_step *s, patch_corner at, int i, int j) {
-    int64_t y = at.y - s->window.pad_top + i, x = at.x - s->window.pad_left + j;
+    int64_t y = at.y - s->window.pad_top + i * s->window.dilation_y,
+            x = at.x - s->window.pad_left + j * s->window.dilation_x;
     int inside = at.image >= 0 && y >= 0 && y < s->window.in_height && x >= 0 && x < s->window.in_width;
     return inside ? s->input + ((at.image * s->window.in_height + y) * s->window.in_width + x) * s->depth : s->padding;
 }
@@ -125,6 +134,11 @@ typedef struct {
     int64_t height, width, row_stride, pixel_stride, count;
 } patch_output;
 
+/* Of one side of a patch. */
+INLINE int64_t pixels_within(int64_t distance, int64_t dilation) {
+    return distance > 3 * dilation ? 4 : divide_up(distance, dilation);
+}
+
 INLINE patch_output output_of(const winograd_step *s, patch_corner at, int64_t channel) {
     int64_t corner = ((at.image * s->window.out_height + at.y) * s->window.out_width + at.x) * s->channels + channel;
     return (patch_output){.bias = load(s->bias + channel),
@@ -132,10 +146,10 @@ INLINE patch_output output_of(const winograd_step *s, patch_corner at, int64_t c
                           .high = splat(s->epilogue.high),
                           .out = s->out + corner,
                           .residual = optional_at(s->epilogue.residual, corner),
-                          .height = least(s->window.out_height - at.y, 4),
-                          .width = least(s->window.out_width - at.x, 4),
-                          .row_stride = s->window.out_width * s->channels,
-                          .pixel_stride = s->channels,
+                          .height = pixels_within(s->window.out_height - at.y, s->window.dilation_y),
+                          .width = pixels_within(s->window.out_width - at.x, s->window.dilation_x),
+                          .row_stride = s->window.dilation_y * s->window.out_width * s->channels,
+                          .pixel_stride = s->window.dilation_x * s->channels,
                           .count = s->channels - channel};
 }
 
