@@ -169,6 +169,6 @@ def _take_parts(emit: Emitter, input: Shaped, index: Shaped) -> Shaped:
     return emit("index.Tensor_out", emit.reshape(input, [product(input.shape)]), [index], to=input.scalar_type)
 
 
-@family.define("aten::take.out", decomposition=_take_parts)
+@family.define("aten::take.out", decomposition=_take_parts, moves=True)
 def take(input: Array, index: Array) -> Any:
     return input.take(checked_indices(index, input.size, negative=True))

@@ -124,10 +124,10 @@ def embedding_bag(
 
 
 def _renorm_parts(emit: Emitter, input: Shaped, indices: Shaped, max_norm: float, norm_type: float) -> Shaped:
-    emit.require(input.rank == 2 and input.scalar_type is ScalarType.FLOAT32 and indices.scalar_type in INDEX_TYPES)
+    emit.require(input.rank == 2 and are_floats(input) and indices.scalar_type in INDEX_TYPES)
     chosen = [emit.reshape(indices, [product(indices.shape)])]
-    rows = emit("index.Tensor_out", input, chosen)
-    norms = emit("linalg_vector_norm", rows, norm_type, [1], True)
+    rows = emit.floats(emit("index.Tensor_out", input, chosen))
+    norms = emit.floats(emit.cast(emit("linalg_vector_norm", rows, norm_type, [1], True), input.scalar_type))
     shrunk = emit("div", emit("mul", rows, max_norm), emit("add", norms, 1e-7))
     is_long = emit("gt.Scalar_out", norms, max_norm, to=ScalarType.BOOL)
     return emit("index_put", input, chosen, emit("where.self_out", is_long, shrunk, rows), False)

@@ -145,7 +145,7 @@ def nanmedian_all(input: Array) -> Array:
     return _median_of_all(input, skip_nan=True)
 
 
-@family.define("aten::mode.values", shape=picked_shape, results=WITH_INDICES)
+@family.define("aten::mode.values", shape=picked_shape, results=WITH_INDICES, discontinuous=True)
 def mode(input: Array, dim: int, keepdim: bool) -> list[Array]:
     """The smallest of the most frequent values, and its last place."""
     values, order, axis = _sorted(input, dim)
@@ -175,7 +175,11 @@ def _search_parts(
 
 
 @family.define(
-    "aten::searchsorted.Tensor_out", "aten::searchsorted.Scalar_out", shape=_searched_shape, decomposition=_search_parts
+    "aten::searchsorted.Tensor_out",
+    "aten::searchsorted.Scalar_out",
+    shape=_searched_shape,
+    decomposition=_search_parts,
+    depends_on_type=True,
 )
 def searchsorted(
     sorted_sequence: Array, input: Operand, out_int32: bool, right: bool, side: str | None, sorter: Array | None
@@ -202,7 +206,9 @@ def _bucketize_parts(emit: Emitter, input: Any, boundaries: Shaped, out_int32: b
     return emit("searchsorted.Tensor_out", boundaries, input, out_int32, right, to=emit.result_type)
 
 
-@family.define("aten::bucketize.Tensor_out", "aten::bucketize.Scalar_out", decomposition=_bucketize_parts)
+@family.define(
+    "aten::bucketize.Tensor_out", "aten::bucketize.Scalar_out", decomposition=_bucketize_parts, depends_on_type=True
+)
 def bucketize(input: Operand, boundaries: Array, out_int32: bool, right: bool) -> Array:
     return searchsorted(boundaries, input, out_int32, right, None, None)
 

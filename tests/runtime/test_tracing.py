@@ -137,3 +137,14 @@ def test_spawned_processes_share_a_batch():
 )
 def test_a_steps_title_is_short(operators, title):
     assert Step(tuple(operators.split()), "native").title == title
+
+
+def test_a_size_that_depends_on_elements_is_traced(backend):
+    b, elements = MethodBuilder(), np.float32([2, -1, 0, 3])
+    x = b.input("float32", (4,))
+    mask = b.call("aten::gt.Scalar_out", x, 0, out=b.tensor("bool", (4,)))
+    picked = b.call("aten::masked_select.out", x, mask, out=b.tensor("float32", (4,), dynamic=True))
+    b.output(b.call("aten::neg.out", picked, out=b.tensor("float32", (4,), dynamic=True)))
+    model = pte.load(program_bytes(b), backend=backend)
+    assert model(elements)[0].tolist() == [-2, -3]
+    assert [2, 3] in [array.tolist() for array in model.trace(elements).values()]

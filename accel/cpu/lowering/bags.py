@@ -7,6 +7,7 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
+from pte.graph.rewrites.folding import narrow_source
 from pte.kernels.reference.segments import BAG_MODES
 from pte.plan.plan import Failure
 
@@ -26,7 +27,12 @@ def embedding_bag(
 ) -> View:
     if weight.scalar_type is ScalarType.FLOAT64 or any(builder.node.outputs[1:]):
         raise Refusal("it is of float64, or what serves the gradient is read")
-    name, table, out = builder.node.operator.name, builder.view(weight), builder.allocate(builder.output.shape)
+    name, out, narrow = (
+        builder.node.operator.name,
+        builder.allocate(builder.output.shape),
+        narrow_source(weight.constant),
+    )
+    table = builder.constant(narrow) if narrow else builder.view(weight)
     chosen, starts = (dense_as(builder, builder.view(value), ScalarType.INT64) for value in (indices, offsets))
     failure = Failure(f"{name}: offsets must not decrease, and must be from 0 to {{1}}")
     builder.emit("check_offsets", failure=failure, offsets=starts, count=starts.shape[0], limit=chosen.shape[0])

@@ -128,7 +128,9 @@ def _with_longest_run_merged(view: View, axes: list[int]) -> tuple[View, int | N
 
 
 def _located(builder: Builder, view: View, dim: int, values: Value | None, places: Value | None) -> list[View | None]:
-    view, axes = streamed(builder, widened(builder, view)), Checks.reduced(dim, view.rank)
+    # Vectors compare only float32, which holds these exactly.
+    view = converted(builder, view, FLOAT32) if view.scalar_type.itemsize <= 2 else view
+    view, axes = streamed(builder, view), Checks.reduced(dim, view.rank)
     axis = next(iter(axes), None)
     out = values and _allocate_reduced(builder, view, axis, view.scalar_type)
     indices = places and _allocate_reduced(builder, view, axis, INT64)

@@ -8,6 +8,7 @@ from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted, dense_as, typed
 from pte.accel.cpu.lines import lines_of, streamed, widened, without_axes
 from pte.accel.cpu.lowering.elementwise import Operand, operand_view
+from pte.accel.cpu.target import type_name
 from pte.accel.cpu.view import View
 from pte.core.dtypes import numpy_dtype, scalar_type_of
 from pte.core.scalar_type import ScalarType
@@ -96,7 +97,8 @@ def search(
 
 
 def _example(operand: Operand) -> np.ndarray | float:
-    """What has the same part in type promotion."""
+    """What has the same part in type promotion. It refuses a type that the engine lacks."""
     if isinstance(operand, Value):
+        type_name(operand.scalar_type)
         return np.zeros((1,) * min(operand.rank, 1), numpy_dtype(operand.scalar_type))
     return 0 if isinstance(operand, Expr) else operand

@@ -46,10 +46,15 @@ static void visit_lines(pte_run *run, const lines *all, bundle_task *task, const
                  (double)job.walk.elements * ((double)all->length * cycles + LINE_CYCLES));
 }
 
-/* Takes up to `most` lines off a bundle that lie side by side in both tensors, so that a vector can cross them. */
+/* Takes up to `most` lines off a bundle. */
+INLINE bundle next_lines(bundle *rest, int64_t most) {
+    bundle taken = *rest;
+    taken.count = least(rest->count, most);
+    rest->count -= taken.count, rest->in += taken.count * rest->in_gap, rest->out += taken.count * rest->out_gap;
+    return taken;
+}
+
+/* Only such lines as lie side by side in both tensors, so that a vector can cross them. */
 INLINE bundle next_columns(bundle *rest, int64_t most) {
-    bundle columns = *rest;
-    columns.count = rest->in_gap == 1 && rest->out_gap == 1 ? least(rest->count, most) : 1;
-    rest->count -= columns.count, rest->in += columns.count * rest->in_gap, rest->out += columns.count * rest->out_gap;
-    return columns;
+    return next_lines(rest, rest->in_gap == 1 && rest->out_gap == 1 ? most : 1);
 }

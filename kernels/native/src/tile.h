@@ -218,16 +218,24 @@ INLINE tile plain_tile(const void *const *left, int64_t depth, const void *panel
                   .high = INFINITY};
 }
 
+/* Lanes 0 to 3 are the first quad's, and 4 to 7 the second's. Given lanes one by one, GCC moves them one by one. */
+#ifdef __clang__
+#define SHUFFLED(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLED(a, b, ...) __builtin_shuffle(a, b, (int32_t __attribute__((vector_size(16)))){__VA_ARGS__})
+#endif
+
 /* Four rows of four floats, turned into four columns. */
 INLINE void transpose_quads(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
     quad rows[4];
     UNROLL
     for (int i = 0; i < 4; i++) memcpy(&rows[i], from + i * from_stride, sizeof(quad));
+    const quad pairs[4] = {SHUFFLED(rows[0], rows[1], 0, 4, 1, 5), SHUFFLED(rows[2], rows[3], 0, 4, 1, 5),
+                           SHUFFLED(rows[0], rows[1], 2, 6, 3, 7), SHUFFLED(rows[2], rows[3], 2, 6, 3, 7)};
+    const quad columns[4] = {SHUFFLED(pairs[0], pairs[1], 0, 1, 4, 5), SHUFFLED(pairs[0], pairs[1], 2, 3, 6, 7),
+                             SHUFFLED(pairs[2], pairs[3], 0, 1, 4, 5), SHUFFLED(pairs[2], pairs[3], 2, 3, 6, 7)};
     UNROLL
-    for (int i = 0; i < 4; i++) {
-        quad column = {rows[0][i], rows[1][i], rows[2][i], rows[3][i]};
-        memcpy(to + i * to_stride, &column, sizeof column);
-    }
+    for (int i = 0; i < 4; i++) memcpy(to + i * to_stride, &columns[i], sizeof(quad));
 }
 
 /* One panel from a matrix of any strides that has `columns` left. */

@@ -58,6 +58,16 @@ INLINE void advance(const walk *w, cursor *at, int64_t count) {
     }
 }
 
+/* Short rows cost more to find than to copy, so the longer of the last two axes goes inside. */
+INLINE void lengthen_rows(walk *w) {
+    const int last = w->rank - 1;
+    if (last == 0 || w->sizes[last] >= 8 || w->sizes[last - 1] <= w->sizes[last]) return;
+    for (int t = 0; t <= w->tensors; t++) {
+        int64_t *list = t < w->tensors ? w->strides[t] : w->sizes, inner = list[last];
+        list[last] = list[last - 1], list[last - 1] = inner;
+    }
+}
+
 /* The elements of one task, which is small enough to balance threads and large enough to hide finding its start. */
 enum { TASK_ELEMENTS = 8192 };
 

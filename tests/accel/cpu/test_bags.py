@@ -42,3 +42,12 @@ def test_bad_indices_and_offsets_are_named(indices, offsets, message):
         assert_native(model)
         with pytest.raises(pte.InvalidArgument, match=message):
             model(np.int64(indices), np.int64(offsets))
+
+
+def test_a_table_stays_in_16_bits():
+    net = Net()
+    table = net.constant(net.elements([500, 64], "float16"))
+    result = bags(net, table, net.input([6], "int64", within=(0, 500)), net.constant(np.int64([0, 2])))
+    net.check(net.call("_to_copy", result, False, None, dtype="float32"), tolerance=1e-3)
+    sizes = pte.Program.load(net.program(result)).memory_requirements(backend="native")
+    assert sizes.weights < 1.1 * table.example.nbytes

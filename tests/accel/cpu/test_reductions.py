@@ -177,3 +177,15 @@ def test_an_empty_axis_has_no_infinity_norm_as_in_pytorch(backend):
     program = net.program(net.call("linalg_vector_norm", net.input([net.varying(5)]), np.inf, None, False, None))
     with pytest.raises(pte.InvalidArgument, match="empty dim"):
         pte.load(program, backend=backend)(np.zeros(0, np.float32))
+
+
+@programs(12)
+def test_many_short_rows(net):
+    net.maybe_specials()
+    length = net.pick(1, 2, 3, 4, 5, 7, 21, 24)
+    padded = net.input([net.size(32, 70), length + net.number(0, 1)])
+    rows = net.call("round", padded) if net.flag() else padded
+    rows = net.call("slice_copy.Tensor_out", rows, 1, 0, length, 1)
+    located = net.call(net.pick("max.dim_max", "min.dim_min"), rows, 1, False, outs=2)
+    softmax = net.call(net.pick("_softmax", "_log_softmax"), rows, 1, False)
+    net.check(*located, net.call("amax", rows, [1], False), softmax, tolerance=1e-6)

@@ -1,5 +1,7 @@
 """Native sorting, selection and searching equal the reference kernels, in their choice among equals too."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -100,3 +102,12 @@ def test_searchsorted(net):
         name, values = "searchsorted.Scalar_out", net.pick(0.5, 2)
     sequences, sorter = net.pick((ordered, None), (sequences, sorter), (sequences, None))
     net.check(net.call(name, sequences, values, False, net.flag(), None, sorter, dtype=net.pick("int64", "int32")))
+
+
+def test_a_number_is_searched_for_as_float16_has_it():
+    net = Net()
+    boundaries = replace(net.input([2], "float16"), example=np.float16([0.1, 1]))
+    program = net.program(net.call("bucketize.Scalar_out", 0.1, boundaries, False, False, dtype="int64"))
+    for model in native_models(program, [1]).values():
+        assert_native(model)
+        assert model(boundaries.example)[0] == 0

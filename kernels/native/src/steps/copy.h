@@ -51,17 +51,6 @@ static void transpose_band(const void *work, int64_t task, void *scratch) {
         for (; column < width; column++) copy_run(out + column, out_stride, in + column * in_stride, 1, rows, 4);
 }
 
-/* Short rows cost more to find than to copy, so the longer of the last two axes goes inside. */
-static void lengthen_rows(walk *w) {
-    int last = w->rank - 1;
-    if (last == 0 || w->sizes[last] >= 8 || w->sizes[last - 1] <= w->sizes[last]) return;
-    int64_t *lists[] = {w->sizes, w->strides[0], w->strides[1]};
-    for (int i = 0; i < 3; i++) {
-        int64_t inner = lists[i][last];
-        lists[i][last] = lists[i][last - 1], lists[i][last - 1] = inner;
-    }
-}
-
 static pte_status run_copy(pte_run *run, const copy_step *s) {
     copy_job job;
     job.step = s, job.mover = mover_of(run, s->conversion, s->itemsize);

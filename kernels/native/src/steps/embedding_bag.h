@@ -35,7 +35,7 @@ static void add_to_bag(const embedding_bag_step *s, float *out, int64_t row, flo
         else if (s->mode == BAG_max)
             for (int64_t i = 0; i < count; i++) {
                 const float term = x[i] * scale;
-                out[i] = (term > out[i]) | (term != term) ? term : out[i];
+                out[i] = ((term > out[i]) | (term != term)) ? term : out[i];
             }
         else
             for (int64_t i = 0; i < count; i++) out[i] += x[i] * scale;

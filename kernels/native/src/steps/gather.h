@@ -104,13 +104,14 @@ INLINE void move_picks(const gather_job *job, const cursor *at, const int64_t *o
 static bool visit_picks(const gather_job *job, int64_t task, bool moves, pte_run *run) {
     const walk *w = &job->walk;
     const int indexed = job->step->scatter ? 0 : 1;
+    const int64_t stride = inner_stride(w, indexed);
     int64_t offsets[NUMBER_RUN];
     span part = elements_of(w, task);
     for (cursor at = cursor_at(w, part.first); part.first < part.end;) {
         const int64_t left = least(left_in_row(w, &at), part.end - part.first);
         const int64_t count = job->row_has_one_pick ? left : least(left, NUMBER_RUN);
         const int64_t picks = job->row_has_one_pick ? 1 : count;
-        for (int64_t i = 0; i < picks; i++) offsets[i] = at.offsets[indexed] + i * inner_stride(w, indexed);
+        for (int64_t i = 0, offset = at.offsets[indexed]; i < picks; i++, offset += stride) offsets[i] = offset;
         if (!locate_picks(job, &at, offsets, picks, run)) return false;
         if (moves) move_picks(job, &at, offsets, count);
         advance(w, &at, count);
@@ -133,14 +134,23 @@ static pte_status visit_in_order(pte_run *run, const gather_job *job, int64_t ta
     return PTE_OK;
 }
 
+INLINE bool has_one_pick_per_row(const gather_step *s, const walk *w) {
+    for (int i = 0; i < s->index_count; i++)
+        if (inner_stride(w, i + 2)) return false;
+    return true;
+}
+
 static pte_status run_gather(pte_run *run, const gather_step *s) {
     gather_job job;
-    job.step = s, job.mover = mover_of(run, s->conversion, s->itemsize), job.row_has_one_pick = true;
+    job.step = s, job.mover = mover_of(run, s->conversion, s->itemsize);
     atomic_init(&job.failed, false);
     const int64_t *strides[MAX_INDICES + 2] = {s->out_strides, s->in_strides};
     for (int i = 0; i < MAX_INDICES; i++) strides[i + 2] = s->indices[i].strides;
     plan_walk(&job.walk, (int)s->index_count + 2, s->rank, s->sizes, strides);
-    for (int i = 0; i < s->index_count; i++) job.row_has_one_pick &= inner_stride(&job.walk, i + 2) == 0;
+    /* Among equal indices the order must stay, which it does if a row's elements all go to different places. */
+    if (!job.mover.convert && (!s->scatter || (has_one_pick_per_row(s, &job.walk) && inner_stride(&job.walk, 0))))
+        lengthen_rows(&job.walk);
+    job.row_has_one_pick = has_one_pick_per_row(s, &job.walk);
     const int64_t tasks = divide_up(job.walk.elements, TASK_ELEMENTS);
     if (!s->scatter) {
         pte_parallel(run, gather_part, &job, tasks, (double)job.walk.elements * (job.row_has_one_pick ? 0.25 : 3));

@@ -37,7 +37,9 @@ STEP(nonzero, int64_t *out, int64_t rows, int64_t fill, const void *mask, int64_
      int64_t sizes[MAX_RANK]);
 
 static pte_status run_nonzero(pte_run *run, const nonzero_step *s) {
-    int64_t done = 0;
+    const int64_t last = s->rank - 1, width = last < 0 ? 0 : s->sizes[last];
+    /* The coordinates of the row along the last axis that ends at `row_end`. */
+    int64_t done = 0, row_end = 0, outer[MAX_RANK] = {0};
     uint8_t places[MASK_BLOCK] = {0};
     for (int64_t first = 0; first < s->count && done < s->rows && s->rank > 0; first += MASK_BLOCK) {
         if (stops_at(run, first)) return PTE_STOPPED;
@@ -46,10 +48,15 @@ static pte_status run_nonzero(pte_run *run, const nonzero_step *s) {
         const int64_t found = least(count_in_block(mask, count), s->rows - done);
         if (found) find_in_block(places, mask, count);
         for (int64_t i = 0; i < found; i++) {
-            int64_t *row = s->out + done++ * s->rank, place = first + places[i];
-            for (int64_t axis = s->rank - 1; axis > 0; axis--)
-                row[axis] = place % s->sizes[axis], place /= s->sizes[axis];
-            row[0] = place;
+            int64_t *out = s->out + done++ * (last + 1), place = first + places[i];
+            if (place >= row_end) {
+                int64_t row = place / width;
+                row_end = (row + 1) * width;
+                for (int64_t axis = last - 1; axis >= 0; axis--)
+                    outer[axis] = row % s->sizes[axis], row /= s->sizes[axis];
+            }
+            for (int64_t axis = 0; axis <= last; axis++)
+                out[axis] = axis < last ? outer[axis] : place + width - row_end;
         }
     }
     for (int64_t i = done * s->rank; i < s->rows * s->rank; i++) s->out[i] = s->fill;

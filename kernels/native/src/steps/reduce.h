@@ -1,6 +1,5 @@
 /* The sums and the extremes of lines of floats. A vector lies along a dense line, and else across several. */
-#include "../lines.h"
-#include "../vector.h"
+#include "../short_lines.h"
 
 /* Each sum is divided by `divisor`. */
 STEP(sum, float *out, const float *input, int64_t divisor, lines lines);
@@ -96,12 +95,12 @@ INLINE int64_t place_in_row(const float *row, int64_t length, float wanted) {
 
 enum { COMPARED_COLUMNS = 128 };
 
-static void column_extremes(const extreme_step *s, bundle columns, int32_t sign) {
+INLINE void column_extremes(const extreme_step *s, const float *in, int64_t stride, bundle columns, int32_t sign) {
     vfloat best[COMPARED_COLUMNS / LANES];
     vint places[COMPARED_COLUMNS / LANES];
     for (int v = 0; v * LANES < columns.count; v++) best[v] = splat(-INFINITY), places[v] = (vint){0};
     for (int32_t place = 0; place < s->lines.length; place++) {
-        const float *row = s->input + columns.in + place * s->lines.in_stride;
+        const float *row = in + place * stride;
         for (int v = 0; v * LANES < columns.count; v++) {
             vfloat x = signed_by(load_up_to(row + v * LANES, columns.count - v * LANES), sign);
             vint wins = ~(x <= best[v]) & (best[v] == best[v]);
@@ -119,8 +118,18 @@ static void find_extremes(const void *fields, bundle b, void *scratch) {
     const int64_t length = s->lines.length;
     const int32_t sign = s->largest ? 0 : INT32_MIN;
     if (s->lines.in_stride != 1) {
-        while (b.count > 0) column_extremes(s, next_columns(&b, COMPARED_COLUMNS), sign);
+        while (b.count > 0) {
+            const bundle columns = next_columns(&b, COMPARED_COLUMNS);
+            column_extremes(s, s->input + columns.in, s->lines.in_stride, columns, sign);
+        }
         return;
+    }
+    while (length <= (s->indices ? LONGEST_TURNED : LONGEST_TURNED_ALONE) && b.out_gap == 1 &&
+           b.count >= TURNED_LINES) {
+        float turned[LONGEST_TURNED * TURNED_LINES];
+        const bundle rows = next_lines(&b, TURNED_LINES);
+        turn(turned, TURNED_LINES, s->input + rows.in, rows.in_gap, TURNED_LINES, length);
+        column_extremes(s, turned, TURNED_LINES, rows, sign);
     }
     float *out = s->out;
     int64_t *indices = s->indices;
@@ -134,7 +143,7 @@ static void find_extremes(const void *fields, bundle b, void *scratch) {
 }
 
 static pte_status run_extreme(pte_run *run, const extreme_step *s) {
-    visit_lines(run, &s->lines, find_extremes, s, s->lines.in_stride == 1 ? 1 : COMPARED_COLUMNS, 3.0 / LANES);
+    visit_lines(run, &s->lines, find_extremes, s, together(&s->lines, COMPARED_COLUMNS), 3.0 / LANES);
     return PTE_OK;
 }
 

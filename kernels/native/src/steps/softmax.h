@@ -1,6 +1,6 @@
 /* Softmax along lines. A vector lies along a dense line, and else across several. */
 #include "../functions.h"
-#include "../lines.h"
+#include "../short_lines.h"
 
 STEP(softmax, float *out, const float *input, bool logarithm, lines lines);
 
@@ -17,11 +17,10 @@ INLINE void softmax_row(float *out, const float *in, int64_t length, bool logari
 
 enum { SOFTMAX_COLUMNS = 128 };
 
-static void softmax_columns(const softmax_step *s, bundle columns) {
-    const int64_t length = s->lines.length, in_stride = s->lines.in_stride, out_stride = s->lines.out_stride;
-    const int64_t count = columns.count, vectors = divide_up(count, LANES);
-    const float *in = s->input + columns.in;
-    float *out = s->out + columns.out;
+/* The output may be the input. */
+INLINE void softmax_columns(const softmax_step *s, float *out, int64_t out_stride, const float *in, int64_t in_stride,
+                            int64_t count) {
+    const int64_t length = s->lines.length, vectors = divide_up(count, LANES);
     vfloat peaks[SOFTMAX_COLUMNS / LANES], sums[SOFTMAX_COLUMNS / LANES];
     vdouble totals[SOFTMAX_COLUMNS / LANES];
     for (int v = 0; v < vectors; v++) peaks[v] = splat(-INFINITY), sums[v] = splat(0.0f), totals[v] = (vdouble){0};
@@ -31,7 +30,7 @@ static void softmax_columns(const softmax_step *s, bundle columns) {
     for (int64_t row = 0; row < length; row++)
         for (int64_t v = 0, c = 0; v < vectors; v++, c += LANES) {
             vfloat e = exp2_of_negative((load_up_to(in + row * in_stride + c, count - c) - peaks[v]) * (float)M_LOG2E);
-            store_up_to(out + row * out_stride + c, e, count - c);
+            if (!s->logarithm) store_up_to(out + row * out_stride + c, e, count - c);
             sums[v] += e;
             if (row % SUMMED_FLOATS == SUMMED_FLOATS - 1) totals[v] += TO_DOUBLES(sums[v]), sums[v] = splat(0.0f);
         }
@@ -52,15 +51,25 @@ INLINE bool has_dense_rows(const softmax_step *s) { return s->lines.in_stride ==
 static void softmax_lines(const void *fields, bundle b, void *scratch) {
     (void)scratch;
     const softmax_step *s = fields;
-    if (has_dense_rows(s))
-        for (int64_t i = 0; i < b.count; i++)
-            softmax_row(s->out + b.out + i * b.out_gap, s->input + b.in + i * b.in_gap, s->lines.length, s->logarithm);
-    else
-        while (b.count > 0) softmax_columns(s, next_columns(&b, SOFTMAX_COLUMNS));
+    const int64_t length = s->lines.length;
+    while (!has_dense_rows(s) && b.count > 0) {
+        const bundle columns = next_columns(&b, SOFTMAX_COLUMNS);
+        softmax_columns(s, s->out + columns.out, s->lines.out_stride, s->input + columns.in, s->lines.in_stride,
+                        columns.count);
+    }
+    while (length <= LONGEST_TURNED && b.count >= TURNED_LINES) {
+        float turned[LONGEST_TURNED * TURNED_LINES];
+        const bundle rows = next_lines(&b, TURNED_LINES);
+        turn(turned, TURNED_LINES, s->input + rows.in, rows.in_gap, TURNED_LINES, length);
+        softmax_columns(s, turned, TURNED_LINES, turned, TURNED_LINES, TURNED_LINES);
+        turn(s->out + rows.out, rows.out_gap, turned, TURNED_LINES, length, TURNED_LINES);
+    }
+    for (int64_t i = 0; i < b.count; i++)
+        softmax_row(s->out + b.out + i * b.out_gap, s->input + b.in + i * b.in_gap, length, s->logarithm);
 }
 
 static pte_status run_softmax(pte_run *run, const softmax_step *s) {
-    visit_lines(run, &s->lines, softmax_lines, s, has_dense_rows(s) ? 1 : SOFTMAX_COLUMNS, 16.0 / LANES);
+    visit_lines(run, &s->lines, softmax_lines, s, together(&s->lines, SOFTMAX_COLUMNS), 16.0 / LANES);
     return PTE_OK;
 }
 
