@@ -15,6 +15,7 @@ from pte.graph.ir import Node, Value, are_float32, limits_of
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.folding import SMALL_BYTES
 from pte.graph.vocabulary import ADD, INDEX, MULTIPLY, RESHAPE
+from pte.kernels.reference.indexing import has_mask
 from pte.kernels.reference.resampling import taps_by_axis
 from pte.kernels.symbolic import Shape, product
 
@@ -114,7 +115,7 @@ def _resampling(editor: Editor, value: Any, sole: bool = False) -> Resampling | 
 def _of_index(node: Node) -> Resampling | None:
     input, indices = node.args
     axes = [axis for axis, index in enumerate(indices) if index is not None]
-    if axes[0] == 0 or axes[-1] - axes[0] >= len(axes) or input.variable:
+    if axes[0] == 0 or axes[-1] - axes[0] >= len(axes) or input.variable or has_mask(indices):
         return None
     if input.scalar_type is not node.output.scalar_type:
         return None

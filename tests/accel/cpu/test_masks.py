@@ -61,6 +61,11 @@ def test_a_mask_as_an_index(net):
     net.check(picked, net.call("index_put", net.operand(shape, dtype), where, values, net.flag()))
 
 
+def test_a_mask_of_columns_is_not_taken_for_their_positions():
+    net = Net()
+    net.check(net.call("index.Tensor_out", net.input([3, 8]), [None, net.input([8], "bool")], bound=(3, 8)))
+
+
 @pytest.mark.parametrize("accumulate", [False, True])
 def test_a_mask_into_state(accumulate):
     net = Net()
