@@ -2,23 +2,18 @@
 
 import math
 
-import numpy as np
-
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted, dense_as, typed
 from pte.accel.cpu.lines import lines_of, streamed, widened, without_axes
-from pte.accel.cpu.lowering.elementwise import Operand, operand_view
-from pte.accel.cpu.target import type_name
+from pte.accel.cpu.lowering.elementwise import ANY, Operand, operand_view, promoted
 from pte.accel.cpu.view import View
-from pte.core.dtypes import numpy_dtype, scalar_type_of
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal
 from pte.kernels.checks import Checks
-from pte.kernels.reference.promotion import result_type
-from pte.kernels.shapes import FLOAT_TYPES
-from pte.kernels.symbolic import Dim, Expr, product, upper
+from pte.kernels.shapes import FLOAT_TYPES, HALF_TYPES
+from pte.kernels.symbolic import Dim, product, upper
 
 lowerings = Handlers()
 
@@ -76,7 +71,7 @@ def search(
 ) -> View:
     if sorter:
         raise Refusal("it has a sorter")
-    common = scalar_type_of(result_type(*map(_example, (sorted_sequence, input))))
+    common = promoted([sorted_sequence, input], (*ANY, *HALF_TYPES))
     sequences, values = (
         widened(builder, converted(builder, operand_view(builder, operand, common), common))
         for operand in (sorted_sequence, input)
@@ -94,11 +89,3 @@ def search(
         count=product(values.shape),
     )
     return converted(builder, out, builder.output.scalar_type)
-
-
-def _example(operand: Operand) -> np.ndarray | float:
-    """What has the same part in type promotion. It refuses a type that the engine lacks."""
-    if isinstance(operand, Value):
-        type_name(operand.scalar_type)
-        return np.zeros((1,) * min(operand.rank, 1), numpy_dtype(operand.scalar_type))
-    return 0 if isinstance(operand, Expr) else operand

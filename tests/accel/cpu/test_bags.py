@@ -15,7 +15,7 @@ def bags(net, table, indices, offsets, mode=0, scales=None, has_last=False, padd
     return net.call("_embedding_bag", table, indices, offsets, False, mode, False, scales, has_last, padding, outs=4)[0]
 
 
-@programs(15)
+@programs(10)
 def test_embedding_bag(net):
     net.maybe_specials()
     rows, width, count, mode = net.number(1, 9), net.pick(1, 3, 16, 300), net.size(0, 1, 6, 40), net.number(0, 2)

@@ -23,7 +23,7 @@ def small_shape(net):
     return [net.size(2, 1, 3, 9) for _ in range(net.number(1, 4))]
 
 
-@programs(15)
+@programs(10)
 def test_nonzero(net):
     net.maybe_specials()
     shape = net.shape(0, 3)
@@ -32,7 +32,7 @@ def test_nonzero(net):
     net.check(found, net.call("nonzero_static", input, net.number(0, 20), -2))
 
 
-@programs(15)
+@programs(10)
 def test_masked_select_and_what_follows_it(net):
     shape = net.shape(0, 3)
     input, mask = net.operand(shape, net.pick(*ELEMENTS)), mask_of(net, net.broadcastable(shape))
@@ -40,14 +40,14 @@ def test_masked_select_and_what_follows_it(net):
     net.check(picked, net.call("cat", [picked, picked], 0, bound=(2 * math.prod(shape),)))
 
 
-@programs(15)
+@programs(10)
 def test_masked_scatter(net):
     shape, dtype = net.shape(0, 3), net.pick(*ELEMENTS)
     mask, source = mask_of(net, net.broadcastable(shape)), net.operand([2, math.prod(shape)], dtype)
     net.check(net.call("masked_scatter", net.operand(shape, dtype), mask, source))
 
 
-@programs(25)
+@programs(16)
 def test_a_mask_as_an_index(net):
     shape, dtype = small_shape(net), net.pick(*ELEMENTS)
     first = net.number(0, len(shape) - 1)

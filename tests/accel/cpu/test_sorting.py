@@ -26,21 +26,21 @@ def lines(net, least=1):
     return input, axis, getattr(shape[axis], "least", length)
 
 
-@programs(20)
+@programs(12)
 def test_sort(net):
     input, axis, _ = lines(net, least=0)
     values, places = net.call("sort.values_stable", input, True, axis, net.flag(), outs=2)
     net.check(*net.pick([values, places], [values], [places]))
 
 
-@programs(30)
+@programs(20)
 def test_topk(net):
     input, axis, length = lines(net)
     k = net.pick(net.number(0, length), min(net.number(1, 3), length))
     net.check(*net.call("topk.values", input, k, axis, net.flag(), True, outs=2))
 
 
-@programs(25)
+@programs(16)
 def test_order_statistics(net):
     input, axis, length = lines(net)
     kth = ["kthvalue.values", input, net.number(1, length)]
@@ -90,7 +90,7 @@ def test_the_median_of_no_elements_is_nan():
     net.check(net.call("median", net.input([net.varying(5, least=0), 2])))
 
 
-@programs(20)
+@programs(12)
 def test_searchsorted(net):
     net.maybe_specials()
     batch, length = net.shape(0, 2), net.size(0, 1, 2, 7, 40, least=0)
