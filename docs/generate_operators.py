@@ -60,6 +60,7 @@ one operator to the next, which is nearer to the exact result, and rounds only t
 
 So an inner result past float16's 65,504 becomes infinite only if one of these reads it. Operators whose meaning depends
 on the type, such as `nextafter` and `histc`, get 16-bit operands and run on NumPy, as does `addbmm`.
+`grid_sampler` rounds its coordinates as PyTorch does, on the engine too.
 """
 
 

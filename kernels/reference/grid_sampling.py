@@ -87,6 +87,7 @@ def _sampled_shape(checks: Checks, input: Shaped, grid: Shaped, interpolation_mo
     "aten::_grid_sampler_2d_cpu_fallback.out",
     "aten::grid_sampler_3d.out",
     shape=_sampled_shape,
+    depends_on_type=True,
 )
 def grid_sample(input: Array, grid: Array, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Array:
     rank = input.ndim - 2

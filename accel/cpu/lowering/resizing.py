@@ -15,7 +15,7 @@ from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
 from pte.graph.vocabulary import CONVOLUTION
 from pte.kernels.reference.resampling import taps_by_axis
-from pte.kernels.shapes import with_size
+from pte.kernels.shapes import HALF_TYPES, with_size
 from pte.kernels.symbolic import Dim, product, upper
 from pte.kernels.table import full_name
 from pte.plan.plan import Failure
@@ -95,9 +95,10 @@ def resample(
 def grid_sample(
     builder: Builder, input: Value, grid: Value, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> View:
-    require_float32(input, grid, builder.output)
+    require_float32(*(value for value in (input, grid, builder.output) if value.scalar_type not in HALF_TYPES))
     _require_small(math.prod(input.bound[1:]))
-    image, order = builder.view(input), channels_last(input.rank)
+    image, points = (converted(builder, builder.view(value), ScalarType.FLOAT32) for value in (input, grid))
+    order = channels_last(input.rank)
     reads_most = 4 * math.prod(grid.bound[1:-1]) >= math.prod(input.bound[2:])
     if not (image.is_dense(order) or (input.bound[1] >= _MANY_CHANNELS and reads_most)):
         order = tuple(range(input.rank))
@@ -106,7 +107,7 @@ def grid_sample(
         "grid_sample",
         out=out,
         input=image,
-        grid=builder.dense(builder.view(grid)),
+        grid=builder.dense(points),
         batch=input.shape[0],
         points=product(grid.shape[1:-1]),
         channels=input.shape[1],
@@ -116,8 +117,9 @@ def grid_sample(
         interpolation=("linear", "nearest", "cubic")[interpolation_mode],
         padding=("zeros", "border", "reflection")[padding_mode],
         align_corners=align_corners,
+        grid_type=str(grid.scalar_type),
     )
-    return out
+    return converted(builder, out, builder.output.scalar_type)
 
 
 def _resized(builder: Builder, step: str, input: Value, axes: Axes) -> View:

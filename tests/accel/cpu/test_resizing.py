@@ -83,6 +83,13 @@ def test_grid_sampling(net):
     net.check(result, tolerance=2e-5)
 
 
+@programs(8)
+def test_coordinates_in_sixteen_bits_round_at_each_operation(net):
+    input, grid = net.operand([1, net.pick(2, 9), 30, 41], "float16"), net.operand([1, 5, 9, 2], "float16")
+    arguments = (net.number(0, 2), net.number(0, 2), net.flag())
+    net.check(net.call("grid_sampler_2d", input, grid, *arguments, dtype="float16"), tolerance=1e-3)
+
+
 @pytest.mark.parametrize("padding", [0, 1, 2])
 @pytest.mark.parametrize("interpolation", [0, 1, 2])
 def test_a_wild_coordinate_spoils_only_its_own_point(interpolation, padding):

@@ -1,15 +1,16 @@
-/* Reading images or volumes at the coordinates in a grid, in PyTorch's float32 arithmetic. */
-#include "../vector.h"
+/* Reading images or volumes at the coordinates in a grid, in PyTorch's arithmetic. */
+#include "../halves.h"
 
 /* In the order of PyTorch's numbers. */
 ENUM(grid_interpolation, INTERPOLATION_linear, INTERPOLATION_nearest, INTERPOLATION_cubic);
 ENUM(grid_padding, PADDING_zeros, PADDING_border, PADDING_reflection);
 
 /* The grid is [batch][points][rank], and lists the innermost axis first, as `sizes` does. The input and
- * the output are dense, with their channels first if `is_planar`, and else last. An image has under 2^31 elements. */
+ * the output are dense, with their channels first if `is_planar`, and else last. An image has under 2^31 elements.
+ * Arithmetic on coordinates rounds to `grid_type`, the float type that they had. */
 STEP(grid_sample, float *out, const float *input, const float *grid, int64_t batch, int64_t points, int64_t channels,
      bool is_planar, int64_t rank, int64_t sizes[3], grid_interpolation interpolation, grid_padding padding,
-     bool align_corners);
+     bool align_corners, element_type grid_type);
 
 enum { MAX_AXIS_TAPS = 4, MAX_CORNERS = MAX_AXIS_TAPS * MAX_AXIS_TAPS, GRID_TASK_POINTS = 256 };
 
@@ -18,6 +19,12 @@ typedef struct {
     vint offset, inside;
     vfloat weight;
 } grid_tap;
+
+static NOINLINE vfloat narrowed(element_type type, vfloat x) { return rounded_to(type, x); }
+
+INLINE vfloat as_grid(const grid_sample_step *s, vfloat x) {
+    return s->grid_type == TYPE_float32 ? x : narrowed(s->grid_type, x);
+}
 
 /* Ties go to the even one. */
 INLINE vfloat nearest_whole(vfloat x) {
@@ -35,10 +42,10 @@ static vfloat folded_in(const grid_sample_step *s, vfloat x, int64_t size) {
     if (s->padding == PADDING_zeros) return x;
     if (s->padding == PADDING_reflection) {
         const float margin = s->align_corners ? 0 : 0.5f, period = (float)(2 * (size - s->align_corners));
-        vfloat phase = magnitude(x + margin);
+        vfloat phase = magnitude(as_grid(s, x + margin));
         for (int lane = 0; lane < LANES; lane++)
             if (phase[lane] >= period) phase[lane] = fmodf(phase[lane], period);
-        x = at_most(phase, period - phase) - margin;
+        x = as_grid(s, at_most(phase, as_grid(s, period - phase)) - margin);
     }
     return at_most(choose(x > 0, x, splat(0.0f)), splat((float)(size - 1)));
 }
@@ -51,15 +58,20 @@ INLINE grid_tap tap_at(vfloat position, vfloat weight, int64_t size, int64_t str
 }
 
 /* Keys's filter with a slope of -0.75, up to a distance of 1 and from there to 2. */
-INLINE vfloat near_cubic(vfloat x) { return (1.25f * x - 2.25f) * x * x + 1; }
+static const float near_cubic[] = {1.25f, -2.25f, 0, 1}, far_cubic[] = {-0.75f, 3.75f, -6, 3};
 
-INLINE vfloat far_cubic(vfloat x) { return ((-0.75f * x + 3.75f) * x - 6) * x + 3; }
+static vfloat cubic_weight(const grid_sample_step *s, const float *coefficients, vfloat distance) {
+    const vfloat x = as_grid(s, distance);
+    vfloat total = splat(coefficients[0]);
+    for (int i = 1; i < 4; i++) total = as_grid(s, as_grid(s, total * x) + coefficients[i]);
+    return total;
+}
 
 /* Returns how many there are. */
 INLINE int find_axis_taps(const grid_sample_step *s, vfloat coordinate, int64_t size, int64_t stride, grid_tap *taps) {
     /* Fused with the subtraction, the product would round otherwise, and a tie might pick another pixel. */
-    volatile vfloat scaled = (coordinate + 1) * ((float)(size - s->align_corners) / 2);
-    vfloat center = scaled - (s->align_corners ? 0 : 0.5f);
+    volatile vfloat scaled = as_grid(s, as_grid(s, coordinate + 1) * ((float)(size - s->align_corners) / 2));
+    vfloat center = as_grid(s, scaled - (s->align_corners ? 0 : 0.5f));
     if (s->interpolation != INTERPOLATION_cubic) center = folded_in(s, center, size);
     if (s->interpolation == INTERPOLATION_nearest) {
         taps[0] = tap_at(nearest_whole(center), splat(1.0f), size, stride);
@@ -70,7 +82,8 @@ INLINE int find_axis_taps(const grid_sample_step *s, vfloat coordinate, int64_t 
         taps[0] = tap_at(below, 1 - past, size, stride), taps[1] = tap_at(below + 1, past, size, stride);
         return 2;
     }
-    const vfloat weights[] = {far_cubic(past + 1), near_cubic(past), near_cubic(1 - past), far_cubic(2 - past)};
+    const vfloat weights[] = {cubic_weight(s, far_cubic, past + 1), cubic_weight(s, near_cubic, past),
+                              cubic_weight(s, near_cubic, 1 - past), cubic_weight(s, far_cubic, 2 - past)};
     for (int t = 0; t < 4; t++) taps[t] = tap_at(folded_in(s, below + (float)(t - 1), size), weights[t], size, stride);
     return 4;
 }
