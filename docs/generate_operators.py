@@ -56,6 +56,7 @@ one operator to the next, which is nearer to the exact result, and rounds only t
 | Outputs, state, and what branches and loops pass on | They have the file's types |
 | A cast that the model itself makes | `x.half().float()` loses digits, and overflows |
 | Operands of comparisons, sorts, casts to integers and jumps such as `floor` | They decide on the type's digits |
+| What is computed from constants alone | Tables and weights are those that PyTorch uses |
 | A number that is added or compared | `x == 0.1` holds for the type's own 0.1 |
 
 So an inner result past float16's 65,504 becomes infinite only if one of these reads it. Operators whose meaning depends

@@ -180,10 +180,11 @@ class Builder:
         assert result is not None
         return result
 
-    def sole_reader(self) -> Node | None:
-        """The one node that reads `output`, if nothing else does and the lowering may absorb it."""
-        readers = self._readers[self.output]
-        if len(readers) != 1 or self.output in self._outputs or readers[0].has_effect:
+    def sole_reader(self, value: Value | None = None) -> Node | None:
+        """The one node that reads a value, by default `output`, if nothing else does and the lowering may absorb it."""
+        value = value or self.output
+        readers = self._readers[value]
+        if len(readers) != 1 or value in self._outputs or readers[0].has_effect:
             return None
         return readers[0]
 

@@ -12,11 +12,15 @@ from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Node, Value
 from pte.graph.rewrites.factors import is_moderate
 from pte.graph.vocabulary import QUANTIZE
+from pte.kernels.shapes import HALF_TYPES
 
 
 @record(frozen=True)
 class Epilogue:
-    """A residual add, a clamp and an activation with its two parameters, in that order."""
+    """A residual add, a clamp and an activation with its two parameters, in that order.
+
+    Only an activation's result may have a `rounding`.
+    """
 
     residual: View | None = None
     low: float = -math.inf
@@ -24,6 +28,7 @@ class Epilogue:
     activation: str = "identity"
     alpha: float = 0.0
     beta: float = 0.0
+    rounding: str = "identity"
 
     @property
     def only_clamps(self) -> bool:
@@ -38,7 +43,7 @@ def absorb_epilogue(builder: Builder, order: Sequence[int] | None, activation: b
     low, high = absorb_clamp(builder)
     if activation and (node := _next_node(builder)) and (found := activation_of(node)) and found[0] != "clamp":
         builder.absorb(node)
-        return Epilogue(residual, low, high, *found)
+        return Epilogue(residual, low, high, *found, absorb_rounding(builder))
     return Epilogue(residual, low, high)
 
 
@@ -47,6 +52,24 @@ def absorb_clamp(builder: Builder) -> tuple[float, float]:
         builder.absorb(node)
         return found[1:]
     return -math.inf, math.inf
+
+
+def absorb_rounding(builder: Builder) -> str:
+    """The engine's function for a cast to 16 bits and back, which is how the exporter ends an activation in them."""
+    cast = builder.sole_reader()
+    if cast is None or not (widening := cast_back(builder, cast)):
+        return "identity"
+    builder.absorb(cast)
+    builder.absorb(widening)
+    return f"round_to_{cast.output.scalar_type}"
+
+
+def cast_back(builder: Builder, cast: Node) -> Node | None:
+    """The cast to float32 that alone reads this node, if this is a cast to 16 bits."""
+    if not cast.operator.copies or cast.output.scalar_type not in HALF_TYPES:
+        return None
+    reader = builder.sole_reader(cast.output)
+    return reader if reader and reader.operator.copies and _is_like(reader.output, builder.output) else None
 
 
 def absorb_quantize(builder: Builder) -> Quantization:

@@ -5,15 +5,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import pte
 from docs.generate_operators import DECOMPOSED, OWN_STEP, way_of
 from pte.accel.cpu import CpuBackend
+from pte.core import dtypes
 from pte.core.errors import Error
+from pte.core.scalar_type import ScalarType
 from pte.graph.decomposition import Decomposer, parts_of
 from pte.graph.ir import Value, mapped
 from pte.kernels.symbolic import Expr
 from pte.plan.targets import TILES
 from tests.accel.tracing import needs_engine
-from tests.kernels.samples import OPERATORS, SAMPLES, WITH_PARTS, Sizes, as_node, assert_same, call, check_on_backend
+from tests.kernels.samples import (
+    OPERATORS,
+    SAMPLES,
+    WITH_PARTS,
+    Sizes,
+    as_node,
+    as_program,
+    assert_same,
+    call,
+    check_on_backend,
+)
 
 WITH_SHAPES = [name for name, operator in OPERATORS.items() if operator.infers_shapes]
 NATIVE = [name for name in WITH_SHAPES if way_of(OPERATORS[name]) in (OWN_STEP, DECOMPOSED)]
@@ -118,3 +131,39 @@ def test_the_engine_takes_a_sample_of_each_operator_that_is_listed_as_native(nam
 @pytest.mark.parametrize("name", [name for name in NATIVE if not OPERATORS[name].internal])
 def test_the_native_backend_gives_the_kernels_results(name, dynamic):
     check_on_backend(name, "native", dynamic)
+
+
+def float32_sample(name):
+    is_plain = not (OPERATORS[name].internal or OPERATORS[name].writes)
+    fitting = (sample for sample in SAMPLES[name] if ScalarType.FLOAT32 in sample.types and None not in sample.types)
+    return next(fitting, None) if is_plain else None
+
+
+# In `addbmm`, PyTorch rounds after each matrix.
+ON_FLOAT32 = [n for n in NATIVE if n == OPERATORS[n].canonical != "aten::addbmm.out" and float32_sample(n)]
+
+
+def narrowed(sample, half):
+    def narrow(arg):
+        is_float32 = isinstance(arg, np.ndarray) and dtypes.scalar_type_of(arg.dtype) is ScalarType.FLOAT32
+        return dtypes.cast(arg, dtypes.numpy_dtype(half)) if is_float32 else arg
+
+    with np.errstate(over="ignore"):
+        arguments = mapped(narrow, sample.arguments)
+    return replace(sample, arguments=arguments, types=[half if t is ScalarType.FLOAT32 else t for t in sample.types])
+
+
+def is_native(program):
+    return all(step.backend == "native" for step in pte.load(program, backend="native", threads=1).explain())
+
+
+@needs_engine
+@pytest.mark.parametrize("name", ON_FLOAT32)
+def test_what_is_native_in_float32_is_so_in_sixteen_bits(name):
+    half = (ScalarType.FLOAT16, ScalarType.BFLOAT16)[len(name) % 2]
+    sample = float32_sample(name)
+    twin = narrowed(sample, half)
+    program, inputs = as_program(twin)
+    for got, expected in zip(pte.load(program, backend="native", threads=1)(*inputs), twin.by_kernel()):
+        assert_same(got, expected, str(twin))
+    assert OPERATORS[name].depends_on_type or is_native(program) or not is_native(as_program(sample)[0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from pte.accel.cpu.activation import ACTIVATIONS, activation_of
 from pte.accel.cpu.builder import Builder, Deferred
-from pte.accel.cpu.epilogue import absorb_clamp, absorb_quantize
+from pte.accel.cpu.epilogue import absorb_clamp, absorb_quantize, cast_back
 from pte.accel.cpu.formula import Formula, compute_type, converted, evaluate, typed
 from pte.accel.cpu.quantization import Stored, requantize, stored
 from pte.accel.cpu.target import type_name
@@ -151,11 +151,10 @@ def join_parts(builder: Builder, real: Value, imaginary: Value) -> View:
 
 def cast_floats(builder: Builder, input: Value) -> Result:
     """Between float32 and 16 bits, as a part of the formula before or after. A cast there and back only rounds."""
-    function, reader = "identity", builder.sole_reader()
-    is_widened = reader is not None and reader.operator.copies and reader.output.scalar_type is FLOAT32
-    if reader and is_widened and builder.output.scalar_type is not FLOAT32:
+    function = "identity"
+    if widening := cast_back(builder, builder.node):
         function = f"round_to_{builder.output.scalar_type}"
-        builder.absorb(reader)
+        builder.absorb(widening)
     gives = builder.output.scalar_type
     result = compose(builder, lambda x: Formula(function, (x,)), [input], FLOAT32, gives)
     return result.make() if isinstance(result, Deferred) and gives is not FLOAT32 else result

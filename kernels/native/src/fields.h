@@ -67,4 +67,4 @@ INLINE int64_t image_under(const window *w, int64_t image, int64_t tap) {
 
 /* What follows a product: add `residual`, which is laid out as the output, clamp, and then apply `activation`. */
 STRUCT(epilogue, OPTIONAL const float *residual, float low, float high, elementwise_function activation, float alpha,
-       float beta);
+       float beta, elementwise_function rounding);

@@ -145,6 +145,7 @@ static void map_floats(elementwise_function function, float *out, const float *i
 /* The last part of an epilogue, in place. */
 INLINE void activate(const epilogue *e, float *floats, int64_t count) {
     if (e->activation != FUNCTION_identity) map_floats(e->activation, floats, floats, count, e->alpha, e->beta);
+    if (e->rounding != FUNCTION_identity) map_floats(e->rounding, floats, floats, count, 0, 0);
 }
 
 INLINE float exponentiate_run(float *out, const float *in, int64_t count, float peak, float scale) {

@@ -28,7 +28,7 @@ def _rewrite(block: Block) -> None:
     fresh: dict[Any, set[Node]] = defaultdict(set)
     nodes, block.nodes = block.nodes, []
     for node in nodes:
-        for name in node.operator.reads_narrow:
+        for name in node.operator.reads_narrow if node.inferred else ():
             path = _path_from_cast(node.arg(name), producers)
             if path and (not path[0].input.variable or path[0] in fresh[path[0].input]):
                 node = _with(node, name, _repeated(path, block.nodes), node.outputs)
@@ -37,7 +37,7 @@ def _rewrite(block: Block) -> None:
                     part.origins = ()
         block.nodes.append(node)
         producers |= {output: node for output in node.outputs[:1] if output and not output.variable}
-        if node.operator.copies:
+        if node.operator.copies and node.inferred:
             fresh[node.input].add(node)
         for written in (*node.outputs, *leaves(node.args[position] for position in node.operator.writes)):
             fresh.pop(written, None)

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+from pte.core.dtypes import cast, numpy_dtype
 from pte.graph.ir import Node, Value
 from pte.graph.rewrites.editor import Editor
 from pte.graph.rewrites.factors import is_moderate
+from pte.graph.rewrites.folding import narrow_source
 from pte.graph.vocabulary import ADD, DIVIDE, MULTIPLY
 
 # The coefficient for each pair of exponents.
@@ -17,6 +19,8 @@ Polynomial: TypeAlias = Mapping[tuple[int, int], float]
 _POWER = "aten::pow.Tensor_Scalar_out"
 ARITHMETIC = (ADD, MULTIPLY, DIVIDE, _POWER)
 _MAX_DEPTH = 4
+# Those that models write in a GELU.
+_COEFFICIENTS = (math.sqrt(0.5), math.sqrt(2), math.sqrt(2 / math.pi), 0.044715)
 
 
 def reachable(editor: Editor, node: Node, depth: int = _MAX_DEPTH) -> Iterator[Value]:
@@ -36,7 +40,7 @@ def expanded(editor: Editor, node: Node, unknowns: tuple[Value, Value], depth: i
             return {(int(arg is unknowns[0]), int(arg is unknowns[1])): 1.0}
         if depth and (source := editor.producer(arg, *ARITHMETIC)):
             return expanded(editor, source, unknowns, depth - 1)
-        number = editor.number(arg)
+        number = _unrounded(editor.number(arg), arg)
         return {(0, 0): number} if number is not None and is_moderate(number) else None
 
     if node.output.scalar_type is not unknowns[0].scalar_type:
@@ -60,6 +64,15 @@ def matches(found: Polynomial | None, wanted: Polynomial) -> bool:
     if found is None or found.keys() != wanted.keys():
         return False
     return all(math.isclose(found[powers], wanted[powers], rel_tol=3e-7) for powers in wanted)
+
+
+def _unrounded(number: float | None, arg: Any) -> float | None:
+    """A file in 16 bits holds a coefficient to two or three digits, where the model had them all."""
+    source = narrow_source(arg.constant) if isinstance(arg, Value) else None
+    if source is None:
+        return number
+    dtype = numpy_dtype(source.scalar_type)
+    return next((exact for exact in _COEFFICIENTS if cast(exact, dtype).item() == number), number)
 
 
 def _product(a: Polynomial, b: Polynomial) -> Polynomial:

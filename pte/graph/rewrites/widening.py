@@ -12,11 +12,12 @@ import numpy as np
 from pte.core.dtypes import cast, numpy_dtype, scalar_type_of
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
+from pte.graph.constant import Constant
 from pte.graph.ir import Graph, Node, Value, leaves, mapped
 from pte.graph.rewrites.folding import folded, widened
 from pte.graph.vocabulary import CAST, DIVIDE, MULTIPLY
 from pte.kernels.reference.promotion import result_type
-from pte.kernels.shapes import FLOAT_TYPES, HALF_TYPES
+from pte.kernels.shapes import BYTE_RANGES, FLOAT_TYPES, HALF_TYPES
 from pte.kernels.signatures import TENSOR
 from pte.kernels.table import operator_named
 
@@ -27,6 +28,8 @@ _TYPE_ARGUMENTS = ("dtype", "output_dtype")
 _ROUNDED_DIVISION = "aten::div.out_mode"
 # PyTorch rounds the operands of an elementwise operator to their common type, except a lone second one of these.
 _SCALINGS = (MULTIPLY, DIVIDE, _ROUNDED_DIVISION, "aten::floor_divide.out")
+# And this one's exponents, which stay integers.
+_LDEXP = "aten::ldexp.out"
 
 
 def widen(graph: Graph) -> None:
@@ -39,6 +42,7 @@ class _Widener:
     def __init__(self, graph: Graph) -> None:
         self._names, self._roots = graph.names, set(graph.roots())
         self._read = self._roots.union(*map(Node.reads, graph.nodes()))
+        self._layout_matters = self._roots.union(*(n.reads() for n in graph.nodes() if n.operator.reads_layout))
         self._computed_on = {value for node in graph.nodes() if not _only_moves(node) for value in node.reads()}
         # The values that a node now gives in float32, or that have become constants, and what stands for each.
         self._wide: dict[Value, Value] = {}
@@ -57,7 +61,9 @@ class _Widener:
         return self._nodes
 
     def _add(self, node: Node) -> None:
-        if not any(map(_is_narrow, (*node.outputs, *node.reads()))):
+        if constant := self._folded(node):
+            self._constants[node.output] = self._named(Value.of(constant), node.output)
+        elif not any(map(_is_narrow, (*node.outputs, *node.reads()))):
             self._nodes.append(node)
         elif _needs_own_types(node):
             self._keep(node)
@@ -74,6 +80,17 @@ class _Widener:
         else:
             self._widen(node)
 
+    def _folded(self, node: Node) -> Constant | None:
+        """Constants are computed in the file's own types, so that a weight that is made from others stays narrow."""
+        if not node.inferred or len(node.outputs) != 1 or type(node.output) is not Value or node.has_effect:
+            return None
+        # Later rewrites look for what is done to quantized weights.
+        is_quantized = any(type(value) is Value and value.scalar_type in BYTE_RANGES for value in node.reads())
+        if is_quantized or node.operator.dequantizes or node.output in self._layout_matters:
+            return None
+        # A cast to float32 must leave a weight that remembers its type.
+        return None if _is_widening(node) else folded(node)
+
     def _moves_what_is_stored(self, node: Node) -> bool:
         """Whether most of its elements come from a tensor that is only narrow, such as a table or a cache."""
         operands = [value for value in node.reads() if _is_narrow(value)]
@@ -86,11 +103,7 @@ class _Widener:
 
     def _keep(self, node: Node) -> None:
         self._read_narrow_forms(node)
-        may_fold = node.inferred and len(node.outputs) == 1 and _only_moves(node) and not node.has_effect
-        if may_fold and node.output not in self._roots and (constant := folded(node)):
-            self._constants[node.output] = self._named(Value.of(constant), node.output)
-        else:
-            self._nodes.append(node)
+        self._nodes.append(node)
 
     def _read_narrow_forms(self, node: Node) -> None:
         node.substitute({value: self._narrow_form(value) for value in node.reads() if _is_narrow(value)})
@@ -132,7 +145,7 @@ class _Widener:
         if all(_is_narrow(args[place]) for place in places):
             return args
         common = scalar_type_of(result_type(*(_example(args[place]) for place in places)))
-        if node.name in _SCALINGS and _size(node.arg("other")) == 1:
+        if node.name == _LDEXP or (node.name in _SCALINGS and _size(node.arg("other")) == 1):
             places = places[:1]
         for place in places if common in HALF_TYPES else ():
             if not isinstance(args[place], Value):
@@ -190,6 +203,10 @@ def _only_moves(node: Node) -> bool:
     operator = node.operator
     accumulates = "accumulate" in operator.positions and node.arg("accumulate")
     return (operator.moves or operator.copies) and not accumulates
+
+
+def _is_widening(node: Node) -> bool:
+    return node.operator.copies and _is_narrow(node.input) and node.output.scalar_type is FLOAT32
 
 
 def _rounds(node: Node) -> bool:

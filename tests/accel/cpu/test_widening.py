@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import pte
-from pte.core import dtypes
-from pte.core.scalar_type import ScalarType
 from tests.accel.cpu import attention, layers
+from tests.accel.halves import FLOAT32, ONE_ROUNDING, both_types, rounded, twins
 from tests.accel.norms import rms_norm
 from tests.accel.tracing import (
     ISAS,
@@ -18,38 +17,8 @@ from tests.accel.tracing import (
     needs_engine,
     programs,
 )
-from tests.builder import TensorValue
 
 pytestmark = needs_engine
-
-FLOAT32, FLOAT16, BFLOAT16 = ScalarType.FLOAT32, ScalarType.FLOAT16, ScalarType.BFLOAT16
-# Half a unit in the last place, and a little for float32's own rounding.
-ONE_ROUNDING = {FLOAT16: 2**-11 + 6e-5, BFLOAT16: 2**-8 + 6e-5}
-both_types = pytest.mark.parametrize("half", ONE_ROUNDING, ids=str)
-
-
-def rounded(array, half):
-    """As a caller passes it."""
-    if array.dtype != np.float32:
-        return array
-    with np.errstate(over="ignore"):
-        return np.array(dtypes.cast(array, dtypes.numpy_dtype(half)), "f2" if half is FLOAT16 else "f4")
-
-
-def twins(net, half, *outputs, but=()):
-    """The program with its constants rounded, and then with all its floats in 16 bits, `but` these."""
-    kept = {traced.slot for traced in but}
-    values = (value for slot, value in enumerate(net._method.values) if slot not in kept)
-    tensors = [value for value in values if isinstance(value, TensorValue) and value.scalar_type is FLOAT32]
-    stored = [tensor for tensor in tensors if tensor.data is not None]
-    for tensor in stored:
-        tensor.data = np.float32(rounded(np.frombuffer(tensor.data, np.float32), half)).tobytes()
-    wide = net.program(*outputs)
-    for tensor in stored:
-        tensor.data = dtypes.encode(np.frombuffer(tensor.data, np.float32), half).tobytes()
-    for tensor in tensors:
-        tensor.scalar_type = half
-    return wide, net.program(*outputs)
 
 
 def check_against_twin(net, half, *outputs):
@@ -140,6 +109,37 @@ def test_casts_are_a_part_of_an_elementwise_step(net, half):
 
 
 @both_types
+@pytest.mark.parametrize("build", [layers.linear, layers.convolution, layers.depthwise])
+@programs(2)
+def test_a_layer_rounds_the_activation_that_the_exporter_casts_back(net, half, build):
+    widened = cast(net, build(net))
+    activated = net.call("tanh", widened)
+    result = cast(net, cast(net, activated))
+    wide, narrow = twins(net, half, result, but=[widened, activated, result])
+    inputs = [rounded(array, half) for array in next(net.calls())]
+    (got,) = load_native(narrow, net.pick(*ISAS))(*inputs)
+    assert_close(got, np.float32(rounded(got, half)), 0)
+    assert_close(got, pte.load(wide, backend="reference")(*map(np.float32, inputs))[0], ONE_ROUNDING[half])
+    assert engine_steps(narrow).count("elementwise") == 1
+
+
+@both_types
+def test_gelu_is_recognised_by_its_rounded_coefficients(half):
+    net = Net()
+    x = layers.linear(net, [3], 8, 8)
+
+    def times(y, factor):
+        return net.call("mul", y, net.constant(np.float32(factor)))
+
+    cubic = net.call("add", x, times(net.call("pow.Tensor_Scalar_out", x, 3), 0.044715), 1)
+    gate = net.call("add.Scalar_out", net.call("tanh", times(cubic, np.sqrt(2 / np.pi))), 1, 1)
+    _, narrow = twins(net, half, net.call("mul", times(x, 0.5), gate))
+    model, inputs = load_native(narrow, ISAS[-1]), [rounded(array, half) for array in next(net.calls())]
+    assert any({"aten::linear.out", "aten::tanh.out"} <= set(step.operators) for step in model.explain())
+    assert_close(model(*inputs)[0], pte.load(narrow, backend="reference")(*inputs)[0], 6 * ONE_ROUNDING[half])
+
+
+@both_types
 @programs(3)
 def test_branches_and_loops(net, half):
     x, y = net.input([4, 5]), net.call("neg", net.input([4, 5]))
@@ -189,6 +189,15 @@ def test_a_decision_sees_the_files_own_digits(half, name):
     x = net.call("mul.Scalar_out", net.input(given.shape), 0.9)
     x = type(x)(x.slot, np.float32(rounded(np.float32(given) * np.float32(0.9), half)))
     check_against_reference(net, half, DECISIONS[name](net, x), calls=[[np.float32(given)]])
+
+
+@both_types
+def test_constants_are_computed_in_the_files_types(half):
+    net = Net()
+    steps = cast(net, net.call("arange.start_out", 0, 300, 1, dtype="int64"))
+    positions = net.call("mul.Scalar_out", net.call("add.Scalar_out", steps, 0.5, 1), 0.7)
+    fractions = net.call("sub", positions, net.call("floor", positions), 1)
+    check_against_reference(net, half, net.call("mul", net.input([300]), fractions))
 
 
 @both_types
@@ -252,29 +261,34 @@ def attend_to_caches(net, way, length):
     start = net.integer("aten::_local_scalar_dense", position)
     if way == "one operator":
         return net.call("llama::sdpa_with_kv_cache.out", query, *new, *caches, start, 1, None, 0.0, True, None)
-    for rows, cache in zip(new, caches):
-        net.call("llama::update_cache.out", rows, cache, start)
     if way == "custom":
+        for rows, cache in zip(new, caches):
+            net.call("llama::update_cache.out", rows, cache, start)
         return net.call("llama::custom_sdpa.out", query, *caches, start, None, 0.0, True, None)
+    updated = [net.call("index_put", cache, [None, position], rows, False) for rows, cache in zip(new, caches)]
     query, keys, values = (
         net.call("permute_copy", x, axes)
-        for x, axes in zip((query, *caches), ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]))
+        for x, axes in zip((query, *updated), ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]))
     )
     weights = net.call("_softmax", attention.scaled_scores(net, query, keys), -1, False)
-    return attention.batched_product(net, weights, values)
+    result = attention.batched_product(net, weights, values)
+    for cache, elements in zip(caches, updated):
+        net.write("aten::copy_", cache, elements, False)
+    return result
 
 
 @both_types
 @pytest.mark.parametrize("way", ["one operator", "custom", "products"])
 @programs(1)
 def test_attention_reads_a_cache_in_sixteen_bits(net, half, way):
-    result, length = attend_to_caches(net, way, 1000), 1000
+    length = 1000
+    result = attend_to_caches(net, way, length)
     wide, narrow = check_against_twin(net, half, result)
     assert "attention" in narrow and len(narrow) <= len(wide) + 4
     # The caches, and for products a copy of each.
     room = 2 * length * 32 * 2 * (2 if way == "products" else 1)
-    program = pte.Program.load(net.program(result))
-    assert sum(program.memory_requirements(backend="native").planned) < room + 4096
+    sizes = pte.Program.load(net.program(result)).memory_requirements(backend="native")
+    assert sum(sizes.planned) + sizes.method < room + 4096
 
 
 @both_types

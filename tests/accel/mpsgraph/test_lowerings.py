@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import pte
+from tests.accel.halves import both_types, check_on_device
 from tests.accel.parts import FUSED, run_on_device
-from tests.accel.tracing import Net, assert_close, programs
+from tests.accel.tracing import Net, assert_close, needs_engine, programs
 from tests.kernels.samples import WITH_PARTS
 
 
@@ -321,3 +322,9 @@ def test_a_product_broadcasts_its_batch(net):
 @pytest.mark.parametrize("name", WITH_PARTS)
 def test_an_operator_that_it_lacks_runs_as_its_parts(name):
     assert run_on_device("mpsgraph", name) or name not in (*FUSED, "aten::_log_softmax.out", "aten::gelu.out")
+
+
+@needs_engine
+@both_types
+def test_a_model_in_sixteen_bits_runs_widened(half):
+    check_on_device("mpsgraph", half)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from tests.accel.halves import both_types, check_on_device
 from tests.accel.nnapi.comparison import check, shape
 from tests.accel.parts import FUSED, run_on_device
-from tests.accel.tracing import Net, programs
+from tests.accel.tracing import Net, needs_engine, programs
 from tests.kernels.samples import WITH_PARTS
 
 UNARY = {
@@ -248,3 +249,9 @@ def test_what_nnapi_lacks_runs_on_the_cpu(build, refusal):
 @pytest.mark.parametrize("name", WITH_PARTS)
 def test_an_operator_that_it_lacks_runs_as_its_parts(name):
     assert run_on_device("nnapi", name) or name not in FUSED
+
+
+@needs_engine
+@both_types
+def test_a_model_in_sixteen_bits_runs_widened(half):
+    check_on_device("nnapi", half)
