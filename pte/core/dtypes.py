@@ -93,6 +93,9 @@ def encode(values: Any, scalar_type: ScalarType) -> Array:
         array = array.real
     if scalar_type is ScalarType.BFLOAT16:
         return _round_to_bfloat16(array.astype(np.float32, copy=False))
+    if scalar_type is ScalarType.FLOAT16 and array.dtype == np.float64:
+        # PyTorch rounds twice, which near a tie gives the other neighbour.
+        array = array.astype(np.float32)
     if array.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 4:
         # Through int64 an out-of-range number wraps, on every processor.
         array = array.astype(np.int64)
