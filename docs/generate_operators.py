@@ -29,8 +29,11 @@ are derived from them. `pte.load(path, operators={{name: function}})` supplies a
 | decomposed | {decomposed} | The engine computes the simpler operators that it is made of |
 | NumPy | {numpy} | Its reference kernel runs, unless its arguments are all constants or a rewrite absorbs it |
 
-The engine does not take every type and argument. For the others it tries the operator's decomposition, and then NumPy.
-`model.explain()` says what ran where, and why.
+These words hold for float32, and so for float16 and bfloat16, or for the integers that an operator is meant for.
+Elementwise operators take float64 too, and complex numbers have views, copies, Fourier transforms and simple
+arithmetic. For a type or an argument that it does not take, the engine tries the operator's decomposition, and then
+NumPy. A comparison of two sizes needs no kernel if only a branch or a loop reads it. `model.explain()` says what ran
+where, and why.
 
 | Topic | Behaviour |
 |---|---|

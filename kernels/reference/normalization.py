@@ -30,7 +30,18 @@ def _below_peak(input: Array, axis: int) -> Array:
     return np.asarray(values - values.max(axis, keepdims=True, initial=-np.inf))
 
 
-@family.define("aten::_softmax.out", shape=same_shape_along)
+def _below_peak_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped:
+    emit.require(are_floats(input) and all(lower(input.shape[axis]) for axis in emit.reduced(dim, input.rank)))
+    x = emit.floats(input)
+    return emit("sub", x, emit("amax", x, [dim], True))
+
+
+def _softmax_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped:
+    weights = emit("exp", _below_peak_parts(emit, input, dim))
+    return emit("div", weights, emit("sum.IntList_out", weights, [dim], True))
+
+
+@family.define("aten::_softmax.out", shape=same_shape_along, decomposition=_softmax_parts)
 def softmax(input: Array, dim: int, half_to_float: bool = False) -> Array:
     axis = axis_of(dim, input.ndim)
     weights = _below_peak(input, axis)
@@ -39,11 +50,8 @@ def softmax(input: Array, dim: int, half_to_float: bool = False) -> Array:
     return weights.reshape(input.shape)
 
 
-def _log_softmax_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped | None:
-    if not (are_floats(input) and all(lower(input.shape[axis]) for axis in emit.reduced(dim, input.rank))):
-        return None
-    x = emit.floats(input)
-    shifted = emit("sub", x, emit("amax", x, [dim], True))
+def _log_softmax_parts(emit: Emitter, input: Shaped, dim: int) -> Shaped:
+    shifted = _below_peak_parts(emit, input, dim)
     return emit("sub", shifted, emit("log", emit("sum.IntList_out", emit("exp", shifted), [dim], True)))
 
 

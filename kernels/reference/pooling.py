@@ -15,12 +15,13 @@ from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.kernels.allowance import paced, require_broadcast, require_room
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import along, checked_indices
 from pte.kernels.reference.promotion import widen
 from pte.kernels.reference.windows import MAX_PARAMETER, Window, checked_windows, per_axis, trailing, windows_of
-from pte.kernels.shapes import Shaped
-from pte.kernels.symbolic import Shape, less
+from pte.kernels.shapes import Shaped, are_floats
+from pte.kernels.symbolic import Shape, less, product
 
 family = Family("Pooling")
 
@@ -168,7 +169,16 @@ def _define_pools(rank: int) -> None:
     ) -> Located:
         return _maxima(input, _sliding(input, windows_of(rank, kernel_size, stride, padding, dilation), ceil_mode))
 
-    @family.define(f"aten::max_pool{rank}d_with_indices_backward.grad_input")
+    def maximum_gradient_parts(emit: Emitter, grad_output: Shaped, input: Shaped, *, indices: Shaped) -> Shaped:
+        emit.require(are_floats(grad_output) and input.rank - rank in (1, 2) and indices.rank == input.rank)
+        emit.same(grad_output.shape, indices.shape)
+        planes = product(emit.same(input.shape[:-rank], indices.shape[:-rank]))
+        gradient = emit.floats(grad_output)
+        flat = (emit.reshape(x, (planes, product(indices.shape[-rank:]))) for x in (indices, gradient))
+        zeros = emit("full", [planes, product(input.shape[-rank:])], 0, to=gradient.scalar_type)
+        return emit.reshape(emit("scatter_add", zeros, 1, *flat), input.shape)
+
+    @family.define(f"aten::max_pool{rank}d_with_indices_backward.grad_input", decomposition=maximum_gradient_parts)
     def max_pool_backward(
         grad_output: Array,
         input: Array,
@@ -212,7 +222,7 @@ def _define_pools(rank: int) -> None:
     def adaptive_max_pool(input: Array, output_size: list[int]) -> Located:
         return _maxima(input, _adaptive(input, output_size, rank))
 
-    @family.define(f"aten::adaptive_max_pool{rank}d_backward.grad_input")
+    @family.define(f"aten::adaptive_max_pool{rank}d_backward.grad_input", decomposition=maximum_gradient_parts)
     def adaptive_max_pool_backward(grad_output: Array, input: Array, indices: Array) -> Array:
         return _maximum_gradient(grad_output, input, indices, rank)
 

@@ -100,7 +100,11 @@ def signbit(input: Array) -> Any:
 
 
 def _angle_parts(emit: Emitter, input: Shaped) -> Shaped:
-    return emit("atan2", *reversed(emit.split_complex(input)))
+    if not are_real(input):
+        return emit("atan2", *reversed(emit.split_complex(input)))
+    x = emit.floats(input)
+    turn = emit("mul", emit.cast(emit("lt.Scalar_out", x, 0), x.scalar_type), np.pi)
+    return emit("where.self_out", emit("isnan", x), x, turn)
 
 
 @family.define("aten::angle.out", decomposition=_angle_parts)

@@ -106,7 +106,7 @@ def t(input: Array) -> Array:
 
 
 def _squeezed_shape(checks: Checks, input: Shaped, dim: list[int] | int) -> Shape:
-    axes = {checks.axis(given, input.rank) for given in (dim if isinstance(dim, list) else [dim])}
+    axes = {checks.axis(given, max(input.rank, 1)) for given in (dim if isinstance(dim, list) else [dim])}
     return tuple(size for axis, size in enumerate(input.shape) if axis not in axes or size != 1)
 
 

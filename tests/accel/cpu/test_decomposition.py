@@ -121,3 +121,19 @@ def test_parts_among_many_nodes_and_inside_a_loop(net):
 def test_a_factor_past_float32_gives_infinities_without_a_warning():
     net = Net()
     net.check(net.call("addmv", net.input([2]), net.input([2, 1]), net.input([1]), 1, 1e300))
+
+
+@programs(5)
+def test_a_softmax_of_doubles_along_an_axis_that_cannot_be_empty(net):
+    net.maybe_specials()
+    input = net.operand(list(map(int, net.shape(empty=False))), "float64")
+    net.check(net.call("_softmax", input, net.axis(max(input.rank, 1)), False), tolerance=1e-14)
+
+
+@programs(4)
+def test_the_gradient_of_overlapping_maxima(net):
+    image = net.operand([*net.pick([], [net.size(2)]), 3, net.size(5, 8, least=3), net.size(4, 9, least=3)])
+    window = [3, 3], [net.number(1, 2)] * 2, [1, 1], [1, 1], False
+    peaks, indices = net.call("max_pool2d_with_indices", image, *window, outs=2)
+    gradient = net.call("max_pool2d_with_indices_backward.grad_input", peaks, image, *window, indices, dtype="float32")
+    net.check(gradient, tolerance=1e-6)

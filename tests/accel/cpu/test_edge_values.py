@@ -13,7 +13,7 @@ OF_ONE_FLOAT = [
     *([name] for name in ("exp2", "erfc", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh")),
     *([name] for name in ("sign", "signbit", "isnan", "isinf", "logical_not", "neg", "abs", "reciprocal", "sqrt")),
     *([name] for name in ("rsqrt", "round", "floor", "ceil", "trunc", "exp", "expm1", "log", "log2", "log10", "log1p")),
-    *([name] for name in ("sin", "cos", "tanh", "sigmoid")),
+    *([name] for name in ("sin", "cos", "tanh", "sigmoid", "angle")),
     ["logit", None],
     ["logit", 0.125],
     ["round.decimals_out", 1],
@@ -36,8 +36,8 @@ def check_pairs(firsts, seconds, calls, operands=2, zeros_have_signs=True):
     """Each element to its own precision, since they differ widely in size."""
     net, arrays = Net(), [firsts[:, None], seconds]
     inputs = [net.input(array.shape, array.dtype, within=(1, 2)) for array in arrays]
-    # This kernel gives doubles, and leaves rounding them to its output.
-    dtypes = {"erfc": firsts.dtype}
+    # These kernels give doubles, and leave rounding them to their outputs.
+    dtypes = dict.fromkeys(("erfc", "angle"), firsts.dtype)
     program = net.program(*(net.call(name, *inputs[:operands], *rest, dtype=dtypes.get(name)) for name, *rest in calls))
     expected = pte.load(program, backend="reference")(*arrays)
     for label, model in native_models(program, [1]).items():
@@ -79,3 +79,11 @@ def test_an_integer_divided_by_zero_is_an_error_and_the_method_stays_usable(call
         with pytest.raises(pte.InvalidArgument, match="integer division by zero"):
             model(twos, np.where(np.arange(twos.size) == 20_001, 0, twos))
         np.testing.assert_array_equal(model(twos + 5, twos)[0], 3 if call[0] == "div.out_mode" else 1)
+
+
+def test_a_double_becomes_a_half_by_way_of_float32():
+    """PyTorch 2.13 gives 1 on x86-64, though the double is nearer to the next half."""
+    net, doubles = Net(), np.array([1 + 2**-11 + 2**-40])
+    program = net.program(net.call("_to_copy", net.input([1], "float64"), False, None, dtype="float16"))
+    for model in (pte.load(program, backend="reference"), *native_models(program, [1]).values()):
+        np.testing.assert_array_equal(model(doubles)[0], [1])
