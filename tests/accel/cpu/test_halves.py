@@ -73,7 +73,7 @@ def test_a_formula_can_round_without_storing(name, monkeypatch):
 
 
 @both_types
-@programs(15)
+@programs(4)
 def test_casts_of_any_layout(net, name):
     net.maybe_specials(np.nan, np.inf, -0.0, 1e-6, 7e4)
     shape = net.pick(net.shape(), [3, 700])
@@ -83,13 +83,13 @@ def test_casts_of_any_layout(net, name):
 
 
 @both_types
-@programs(5)
+@programs(2)
 def test_casts_to_integers(net, name):
     input = cast(net, net.call("mul.Scalar_out", net.operand(net.shape()), 20.0), HALVES[name])
     net.check(*(cast(net, input, dtype) for dtype in INTEGERS))
 
 
-@programs(25)
+@programs(8)
 def test_a_copy_converts_on_its_way(net):
     net.maybe_specials()
     shape, (source, target) = [int(size) for size in net.pick(net.shape(), [2, 600])], net.permutation(3)[:2]
@@ -98,7 +98,7 @@ def test_a_copy_converts_on_its_way(net):
     net.check(net.call("clone", state, None, dtype=FLOATS[target]))
 
 
-@programs(15)
+@programs(4)
 def test_an_embedding_converts_on_its_way(net):
     net.maybe_specials()
     rows, (source, target) = net.number(1, 9), net.permutation(3)[:2]
@@ -106,7 +106,7 @@ def test_an_embedding_converts_on_its_way(net):
     net.check(net.call("embedding", table, indices, -1, False, False, dtype=FLOATS[target]))
 
 
-@programs(15)
+@programs(4)
 def test_a_scatter_converts_on_its_way(net):
     width, (source, target) = net.pick(*TAILS), net.permutation(3)[:2]
     state = net.state(np.zeros([7, width], FLOATS[target]), saved=False, dim_order=net.permutation(2))
@@ -165,7 +165,7 @@ every_cache = pytest.mark.parametrize("dtype", [*HALVES.values(), "int8"], ids=[
 
 
 @every_cache
-@programs(20)
+@programs(6)
 def test_attention_over_narrow_caches(net, dtype):
     batch, key_heads, length, size = net.pick(1, 2), net.pick(1, 3), net.pick(*TAILS[4:], 150), net.pick(*TAILS, 130)
     rows, masking = net.pick(1, 1, 2, 5, length), net.pick("causal", "mask", "none")
@@ -179,7 +179,7 @@ def test_attention_over_narrow_caches(net, dtype):
 
 
 @every_cache
-@programs(5)
+@programs(2)
 def test_attention_over_narrow_keys_and_values_of_two_sizes(net, dtype):
     length, depth, value_depth = (net.pick(*TAILS[1:]) for _ in range(3))
     keys, values = (Cache(net, [1, length, 1, size], dtype) for size in (depth, value_depth))

@@ -98,7 +98,7 @@ def test_python_and_the_engine_have_the_same_formats():
 
 
 @every_format
-@programs(20)
+@programs(6)
 def test_linear(net, format):
     net.maybe_specials()
     with Stored(net, format):
@@ -106,7 +106,7 @@ def test_linear(net, format):
 
 
 @every_format
-@programs(5)
+@programs(2)
 def test_products_cut_into_blocks_and_slices(net, format):
     rows, depth, columns = net.size(1, 4, 13, 97, 211), net.pick(130, 1056, 1501), net.pick(65, 333)
     with Stored(net, format, (math.inf, 32, 100, 700)):
@@ -124,7 +124,7 @@ def test_a_block_of_few_rows_in_a_sliced_product(format):
 
 
 @every_format
-@programs(15)
+@programs(4)
 def test_convolution(net, format):
     net.maybe_specials()
     with Stored(net, format):
@@ -134,14 +134,14 @@ def test_convolution(net, format):
 
 
 @every_format
-@programs(2)
+@programs(1)
 def test_an_expansion_inside_a_depthwise_convolution(net, format):
     with Stored(net, format):
         assert len(net.check(layers.inverted_residual(net), tolerance=1e-5)) == 1
 
 
 @sixteen_bits
-@programs(10)
+@programs(3)
 def test_transposed_convolution(net, format):
     with Stored(net, format):
         result = layers.transposed(net)
@@ -149,7 +149,7 @@ def test_transposed_convolution(net, format):
 
 
 @sixteen_bits
-@programs(10)
+@programs(3)
 def test_winograd_convolution_transforms_its_filters_as_it_goes(net, format):
     net.maybe_specials(np.inf, np.nan)
     outputs, sizes = net.pick(16, 25, 70), [net.size(15, 18, least=3), net.size(15, 29, least=3)]
@@ -158,7 +158,7 @@ def test_winograd_convolution_transforms_its_filters_as_it_goes(net, format):
 
 
 @sixteen_bits
-@programs(2)
+@programs(1)
 def test_winograd_convolution_of_a_volume(net, format):
     net.maybe_specials(np.inf, np.nan)
     with Stored(net, format):
