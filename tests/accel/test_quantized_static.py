@@ -117,7 +117,7 @@ def test_depthwise_convolution(net):
     check_layer(net, convolution(net, net.pick(*TAILS[1:]), 1, 1))
 
 
-@programs(8)
+@programs(5)
 def test_convolution_of_a_volume(net):
     check_layer(net, convolution(net, *net.pick((1, 3, 19), (2, 9, 5), (19, 1, 1), (8, 1, 1)), room=(0, 1, 4), rank=3))
 

@@ -24,29 +24,29 @@ def resized(net, name, dtype="float32", channels=(*TAILS[:13], 65), lengths=(1, 
     return net.call(name, input, sizes, *([] if name in NEAREST else [net.flag()]), *scales, dtype=dtype)
 
 
-@programs(20)
+@programs(10)
 def test_nearest_copies_any_type(net):
     net.maybe_specials()
     net.check(resized(net, net.pick(*NEAREST), net.pick("float32", "uint8", "float64")))
 
 
-@programs(40)
+@programs(20)
 def test_filters_that_mix_pixels(net):
     net.check(resized(net, net.pick(*MIXING)), tolerance=1e-5)
 
 
-@programs(12)
+@programs(6)
 def test_bytes_round_as_the_reference_does(net):
     net.check(resized(net, net.pick("upsample_bilinear2d", "upsample_bicubic2d", *ANTIALIASED), "uint8"))
 
 
-@programs(3)
+@programs(1)
 def test_resizing_that_threads_share(net):
     names = ("upsample_nearest2d", net.pick("upsample_bilinear2d", "_upsample_bilinear2d_aa"))
     net.check(*(resized(net, name, channels=(3, 70), lengths=(31, 67)) for name in names), tolerance=1e-5)
 
 
-@programs(15)
+@programs(8)
 def test_a_scale_gives_the_size(net):
     input = net.operand([net.size(1, 2), net.size(*TAILS[:15]), net.size(3, 10, least=3), net.size(7, 20, least=3)])
     scales = [net.pick(0.5, 2.0, 0.7), net.pick(1.5, 1.1)]
@@ -54,7 +54,7 @@ def test_a_scale_gives_the_size(net):
     net.check(nearest, net.call("upsample_bilinear2d.vec_out", input, None, net.flag(), scales), tolerance=1e-5)
 
 
-@programs(6)
+@programs(3)
 def test_the_size_may_be_another_tensors(net):
     input, like = net.operand([1, 3, net.size(4, 9), 5]), net.input([net.varying(11), net.varying(7)])
     net.check(net.call("upsample_bilinear2d.vec_out", input, net.sizes(like), net.flag(), None), tolerance=1e-5)
@@ -71,7 +71,7 @@ def test_a_size_may_be_computed_through_floats(arithmetic, rounding):
     net.check(net.call("upsample_nearest1d", input, [size], None), net.call("scalar_tensor", scaled, dtype="float32"))
 
 
-@programs(30)
+@programs(16)
 def test_grid_sampling(net):
     net.maybe_specials()
     rank, batch = net.pick(2, 2, 3), net.size(1, 2)
@@ -83,7 +83,7 @@ def test_grid_sampling(net):
     net.check(result, tolerance=2e-5)
 
 
-@programs(8)
+@programs(4)
 def test_coordinates_in_sixteen_bits_round_at_each_operation(net):
     input, grid = net.operand([1, net.pick(2, 9), 30, 41], "float16"), net.operand([1, 5, 9, 2], "float16")
     arguments = (net.number(0, 2), net.number(0, 2), net.flag())

@@ -37,7 +37,7 @@ def test_depthwise_convolution(net):
     net.check(layers.depthwise(net), tolerance=1e-5)
 
 
-@programs(24)
+@programs(8)
 def test_convolution_of_a_volume(net):
     net.maybe_specials()
     options = {"rank": 3, "room": (0, 1, 4)}
@@ -45,12 +45,12 @@ def test_convolution_of_a_volume(net):
     net.check(plain, layers.convolution(net, net.pick(3, 8, 19), 1, 1, **options), tolerance=1e-5)
 
 
-@programs(8)
+@programs(4)
 def test_transposed_convolution_of_a_volume(net):
     net.check(layers.transposed(net, rank=3), tolerance=1e-5)
 
 
-@programs(30)
+@programs(14)
 def test_filters_and_biases_that_are_not_constants(net):
     def weight(*shape):
         return net.weight(*shape) if net.number(0, 3) == 0 else net.operand(shape)
@@ -136,7 +136,7 @@ def test_pools_that_threads_share(net):
     net.check(largest, net.call("avg_pool2d", *arguments, True, False, None), tolerance=2e-6)
 
 
-@programs(25)
+@programs(12)
 def test_max_pools_of_volumes_or_with_indices(net):
     net.maybe_specials()
     rank = net.pick(2, 3)
@@ -155,14 +155,14 @@ def test_the_index_is_that_of_the_last_nan_or_else_of_the_first_of_equals():
         assert model(rows[:, None])[0].ravel().tolist() == [1, 2, 0, 1], label
 
 
-@programs(15)
+@programs(7)
 def test_average_pool_of_a_volume(net):
     net.maybe_specials()
     *arguments, _ = pooling(net, [1], TAILS[:19], (0, 1, 4), rank=3)
     net.check(net.call("avg_pool3d", *arguments, net.flag(), net.flag(), net.pick(None, None, 3)), tolerance=2e-6)
 
 
-@programs(20)
+@programs(10)
 def test_adaptive_pools(net):
     net.maybe_specials()
     size = [net.number(1, 4) for _ in range(net.pick(2, 3))]

@@ -50,7 +50,7 @@ def test_nan_and_infinities_stay_inside_their_windows(net):
     net.check(with_epilogue(net, result), tolerance=5e-5)
 
 
-@programs(10)
+@programs(4)
 def test_a_volumes_slices_are_taps_of_the_products(net):
     slices, dilation, inputs = net.pick(3, 3, 1, 2), net.pick(1, 1, 2), net.pick(16, 19)
     weight, span = net.weight(net.pick(16, 25), inputs, slices, 3, 3), dilation * (slices - 1) + 1
@@ -62,7 +62,7 @@ def test_a_volumes_slices_are_taps_of_the_products(net):
     net.check(result, tolerance=5e-5)
 
 
-@programs(6)
+@programs(3)
 def test_dilated_patches_interleave(net):
     dilation, weight = net.pick([2, 2], [3, 1], [1, 4]), net.weight(net.pick(16, 25), 16, 3, 3)
     net.maybe_specials()

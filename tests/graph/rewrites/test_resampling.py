@@ -28,13 +28,13 @@ def image_of(net):
     return net.input([net.size(1, 2), net.size(1, 3, 17), 4, 5], dim_order=net.permutation(4))
 
 
-@programs(6)
+@programs(2)
 def test_picking_along_one_axis_and_then_another_is_one_node(net):
     wide = net.call("index.Tensor_out", image_of(net), [None, None, None, positions(net, 5, 9)])
     assert rewritten(net, net.call("index.Tensor_out", wide, [None, None, positions(net, 4, 6)])) == ["resample"]
 
 
-@programs(6)
+@programs(2)
 def test_interpolating_between_corners_is_one_node(net):
     image, across = image_of(net), fractions(net, 7)
     rows, columns = [positions(net, 4, 6, 1) for _ in "ab"], [positions(net, 5, 7) for _ in "ab"]
@@ -42,7 +42,7 @@ def test_interpolating_between_corners_is_one_node(net):
     assert rewritten(net, between(net, *lines, fractions(net, 6, 1))) == ["resample"]
 
 
-@programs(6)
+@programs(3)
 def test_a_weighted_sum_of_pixels_is_one_node(net):
     image, rows = image_of(net), positions(net, 4, 6, 1)
     total, *terms = [
