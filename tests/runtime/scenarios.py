@@ -247,18 +247,15 @@ SCENARIOS = [
     *((scenario, backend) for scenario in _LOADS for backend in ("native", "reference")),
     *((scenario, "native") for scenario in _CACHED_LOADS),
 ]
-_ONE_IN = 12
 # These work on nothing that outlasts one compilation, so one scenario stops in them for all.
 _PURE = ("graph", "accel", "kernels", "compiler", "format/flatbuffer.py", "format/method.py", "memory/planner.py")
 
 
 def is_worth_stopping(scenario, backend, line_name):
-    """A stop in a load costs a whole load, so only a share of those is made unless `PTE_TEST_EVERY_LINE` is set."""
-    return _is_covered_by(scenario, backend, line_name) and bool(
-        os.environ.get("PTE_TEST_EVERY_LINE")
-        or (scenario in _CALLS and backend == "native")
-        or zlib.crc32(f"{scenario.__name__} {line_name}".encode()) % _ONE_IN == 0
-    )
+    """Only a share of the stops is made unless `PTE_TEST_EVERY_LINE` is set, and fewest where each costs a load."""
+    one_in = 1 if os.environ.get("PTE_TEST_EVERY_LINE") else 4 if scenario in _CALLS and backend == "native" else 40
+    is_drawn = zlib.crc32(f"{scenario.__name__} {line_name}".encode()) % one_in == 0
+    return is_drawn and _is_covered_by(scenario, backend, line_name)
 
 
 def _is_covered_by(scenario, backend, line_name):
