@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from pte.accel.cpu.packing import BLOCK_DEPTH, FLOAT32, padded_rows, panels_of, whole_blocks, zeros
+from pte.accel.cpu.packing import BLOCK_DEPTH, FLOAT32, as_panels, padded_rows, panels_of, whole_blocks, zeros
 from pte.accel.cpu.product import PackedWeights
 from pte.accel.cpu.quantization import Quantization
 from pte.accel.cpu.target import Target
 from pte.core.dtypes import Array
+from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 
@@ -46,13 +47,16 @@ def dynamic_int8(target: Target, weight: Constant, scales: Constant, bias: Const
 
 def fits_int4_blocks(scales: Constant, depth: int) -> bool:
     groups = scales.shape[1]
-    return groups == 1 or (scales.scalar_type is ScalarType.BFLOAT16 and depth % (groups * BLOCK_DEPTH) == 0)
+    return groups == 1 or depth % (groups * BLOCK_DEPTH) == 0
 
 
 def dynamic_int4(
     target: Target, packed: Constant, scales: Constant, bias: Constant | None, depth: int
 ) -> PackedWeights:
-    """One scale for a whole row is applied to the row's result, and keeps all its precision."""
+    """One scale for a whole row is applied to the row's result, and keeps all its precision.
+
+    A block has room for a bfloat16 scale. Groups' scales of another type are kept beside the blocks.
+    """
     (outputs, groups), width = scales.shape, target.panel
     ones = Constant.computed(FLOAT32, (outputs, 1), np.ones, (outputs, 1))
     of_blocks, of_rows = (
@@ -61,7 +65,15 @@ def dynamic_int4(
     panels = panels_of(target, "int4", packed, depth=depth, extras=(of_blocks, depth, target.lanes))
     offsets = Constant.computed(FLOAT32, (outputs,), _nibble_offsets, packed, of_blocks, depth)
     shifts, factors, sums = [padded_rows(vector, 1, width) for vector in (bias or zeros(outputs), of_rows, offsets)]
-    return PackedWeights("int4", panels, outputs, panels.shape[3] * BLOCK_DEPTH, shifts, factors, sums)
+    weights = PackedWeights("int4", panels, outputs, panels.shape[3] * BLOCK_DEPTH, shifts, factors, sums)
+    if groups == 1 or scales.scalar_type is ScalarType.BFLOAT16:
+        return weights
+    shape = (*panels.shape[:4], width)
+    return replace(weights, block_scales=Constant.computed(FLOAT32, shape, _block_scales, scales, shape))
+
+
+def _block_scales(scales: Array, shape: tuple[int, ...]) -> Array:
+    return as_panels(scales.repeat(shape[3] // scales.shape[1], 1), shape, shape[4])
 
 
 def _negated_sums(weight: Array) -> Array:

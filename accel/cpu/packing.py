@@ -13,7 +13,7 @@ from pte.core.layout import round_up
 from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
-from pte.graph.rewrites.affine import without_factors
+from pte.graph.rewrites.affine import grouped_parts, scaled_weight, without_factors
 
 FLOAT32 = ScalarType.FLOAT32
 # Of the weights of a product of integers in four bits.
@@ -47,6 +47,11 @@ def float_weights(
     factors: Constant | None = None,
 ) -> PackedWeights:
     """[outputs, channels, *window], for a product with float32. `factors` are those that `narrow_form` took out."""
+    unscaled, folded = without_factors(weight)
+    if parts := grouped_parts(unscaled):
+        bits, integers, scales, zero_points = parts
+        scales = scaled_weight(scales, folded) if folded else scales
+        return weight_only(target, bits, integers, scales, zero_points, bias, groups, pixels_per_tap)
     elements, factors = (weight, factors) if factors else narrow_form(weight)
     format = _OWN_FORMATS[elements.scalar_type] if factors else _OWN_FORMATS.get(elements.scalar_type, "float32")
     return _for_floats(target, format, elements, factors, None, bias, groups, pixels_per_tap)

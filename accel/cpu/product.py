@@ -75,10 +75,12 @@ class PackedWeights:
     padding: Constant | None = None
     zero_points: Constant | None = None
     group_depth: int | None = None
+    block_scales: Constant | None = None
 
     def fields(self, builder: Builder) -> dict[str, Any]:
         """The engine's `packed_weights`."""
-        names, group_depth = ("panels", "bias", "scales", "offsets", "zero_points"), self.group_depth or self.depth
+        names = ("panels", "bias", "scales", "offsets", "zero_points", "block_scales")
+        group_depth = self.group_depth or self.depth
         parts = {name: part for name in names if (part := getattr(self, name))}
         views = {name: part if isinstance(part, View) else builder.constant(part) for name, part in parts.items()}
         count = -(-self.depth // group_depth)

@@ -1,12 +1,14 @@
 """The graph's operators on quantized operands. Each gives floats, and means what the nodes that it replaces mean."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.scalar_type import ScalarType
 from pte.kernels.checks import Checks
+from pte.kernels.emitter import Emitter
 from pte.kernels.operator import Family
 from pte.kernels.reference import quantized
 from pte.kernels.reference.convolution import convolution, convolution_cost, convolution_shape
@@ -27,12 +29,12 @@ def _rounded_shape(checks: Checks, input: Shaped, nonbatch_dims: int) -> Shape:
 
 
 @family.define("pte::round_to_int8", shape=_rounded_shape, quantizes=True)
-def round_to_int8(input: Array, nonbatch_dims: int, is_portable: bool) -> Array:
+def round_to_int8(input: Array, nonbatch_dims: int, method: str, least_scale: float) -> Array:
     """What is left after quantizing to int8 and back. The last axes share a range, which holds them and 0.
 
-    That range is the one that the portable `choose_qparams` gives, or else XNNPACK's.
+    The `method` is that of "executorch", of "xnnpack" or of "torchao", which alone has a `least_scale`.
     """
-    if is_portable:
+    if method == "executorch":
         batch = input.shape[: input.ndim - nonbatch_dims]
         rows = input.reshape(*batch, math.prod(input.shape[len(batch) :]))
         scales, zero_points = quantized.choose_qparams_per_token(rows, ScalarType.INT8)
@@ -43,6 +45,10 @@ def round_to_int8(input: Array, nonbatch_dims: int, is_portable: bool) -> Array:
     low, high = input.min(axes, keepdims=True, initial=0), input.max(axes, keepdims=True, initial=0)
     least, most, one = np.float32(-128), np.float32(127), np.float32(1)
     span = high - low
+    if method == "torchao":
+        scale = np.maximum(span / (most - least), np.float32(least_scale))
+        zero_point = np.clip(least - np.rint(low / scale), least, most)
+        return np.asarray((np.clip(np.rint(input * (one / scale)) + zero_point, least, most) - zero_point) * scale)
     steps = (most - least) / np.where(span == 0, most - least, span)
     low, high = low * steps, high * steps
     zero_point = np.rint(np.clip(np.where((least + low) + (most + high) > 0, least - low, most - high), least, most))
@@ -71,7 +77,39 @@ def dequantize_weight(weight: Array, scales: Array) -> Array:
     return quantized.dequantize(weight, scales.reshape(-1, *[1] * (weight.ndim - 1)), None)
 
 
-@family.define("pte::quantized_convolution", shape=convolution_shape, cost=convolution_cost, quantizes=True)
+def _weight_parts(emit: Emitter, weight: Shaped, scales: Shaped) -> Shaped:
+    return quantized.dequantized_parts(
+        emit, weight, emit.reshape(scales, (weight.shape[0], *[1] * (weight.rank - 1))), None
+    )
+
+
+def _convolution_parts(
+    emit: Emitter,
+    input: Shaped,
+    weight: Shaped,
+    bias: Shaped | None,
+    weight_scales: Shaped,
+    scale: float,
+    zero_point: int,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    groups: int,
+) -> Shaped:
+    image, filters = (
+        quantized.dequantized_tensor(emit, input, scale, zero_point),
+        _weight_parts(emit, weight, weight_scales),
+    )
+    return emit("convolution", image, filters, bias, stride, padding, dilation, False, [0], groups)
+
+
+@family.define(
+    "pte::quantized_convolution",
+    shape=convolution_shape,
+    decomposition=_convolution_parts,
+    cost=convolution_cost,
+    quantizes=True,
+)
 def quantized_convolution(
     input: Array,
     weight: Array,
@@ -88,7 +126,20 @@ def quantized_convolution(
     return convolution(image, filters, bias, stride, padding, dilation, False, [0], groups)
 
 
-@family.define("pte::quantized_linear", shape=linear_shape, cost=product_cost, quantizes=True)
+def _linear_parts(
+    emit: Emitter, input: Shaped, weight: Shaped, bias: Shaped | None, scales: Shaped, scale: float, zero_point: int
+) -> Shaped:
+    return emit(
+        "linear",
+        quantized.dequantized_tensor(emit, input, scale, zero_point),
+        _weight_parts(emit, weight, scales),
+        bias,
+    )
+
+
+@family.define(
+    "pte::quantized_linear", shape=linear_shape, decomposition=_linear_parts, cost=product_cost, quantizes=True
+)
 def quantized_linear(
     input: Array, weight: Array, bias: Array | None, weight_scales: Array, scale: float, zero_point: int
 ) -> Array:
@@ -104,12 +155,34 @@ def _dynamic_linear_shape(
     return linear_shape(checks, input, weight, bias)
 
 
-@family.define("pte::dynamic_linear", cost=product_cost, quantizes=True, shape=_dynamic_linear_shape)
+def _dynamic_linear_parts(
+    emit: Emitter, input: Shaped, weight: Shaped, bias: Shaped | None, scales: Shaped, *rounding: Any
+) -> Shaped:
+    if weight.scalar_type is ScalarType.UINT8:
+        floats = emit("pte::dequantize_int4", weight, scales, input.bound[-1])
+    else:
+        floats = _weight_parts(emit, weight, scales)
+    return emit("linear", emit("pte::round_to_int8", input, *rounding), floats, bias)
+
+
+@family.define(
+    "pte::dynamic_linear",
+    shape=_dynamic_linear_shape,
+    decomposition=_dynamic_linear_parts,
+    cost=product_cost,
+    quantizes=True,
+)
 def dynamic_linear(
-    input: Array, weight: Array, bias: Array | None, weight_scales: Array, nonbatch_dims: int, is_portable: bool
+    input: Array,
+    weight: Array,
+    bias: Array | None,
+    weight_scales: Array,
+    nonbatch_dims: int,
+    method: str,
+    least_scale: float,
 ) -> Array:
     """The weight is int8, or uint8 as `pte::dequantize_int4` takes it."""
-    rounded = round_to_int8(input, nonbatch_dims, is_portable)
+    rounded = round_to_int8(input, nonbatch_dims, method, least_scale)
     if weight.dtype == np.uint8:
         return linear(rounded, dequantize_int4(weight, weight_scales, input.shape[-1]), bias)
     return linear(rounded, dequantize_weight(weight, weight_scales), bias)

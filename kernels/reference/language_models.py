@@ -16,11 +16,14 @@ from pte.kernels.operator import Family
 from pte.kernels.reference.dims import checked_indices
 from pte.kernels.reference.normalization import softmax
 from pte.kernels.reference.promotion import widen
-from pte.kernels.reference.quantized import dequantize
-from pte.kernels.shapes import Shaped, require_shape
+from pte.kernels.reference.quantized import dequantize, dequantized_parts
+from pte.kernels.shapes import FLOAT_TYPES, INDEX_TYPES, Shaped, require_shape
 from pte.kernels.symbolic import Dim, Shape, at_most, equal, less, maximum, product
 
 family = Family("Language models")
+
+# The permutation that swaps sequence and heads.
+HEADS_FIRST = (0, 2, 1, 3)
 
 
 def _check_entries(value: Array, cache: Array) -> None:
@@ -40,9 +43,13 @@ def _require_positions(checks: Checks, start_pos: Dim, rows: Shaped, cache: Shap
     checks.require(fits, "{} positions from {} do not fit a cache of length {}", count, start_pos, length)
 
 
-def _update_shapes(checks: Checks, value: Shaped, cache: Shaped, start_pos: Dim) -> list[Shape | None]:
+def _require_entries(checks: Checks, value: Shaped, cache: Shaped) -> None:
     checks.require(value.rank == cache.rank == 4)
     checks.same((value.shape[0], *value.shape[2:]), (cache.shape[0], *cache.shape[2:]))
+
+
+def _update_shapes(checks: Checks, value: Shaped, cache: Shaped, start_pos: Dim) -> list[Shape | None]:
+    _require_entries(checks, value, cache)
     _require_positions(checks, start_pos, value, cache)
     return [None]
 
@@ -53,7 +60,14 @@ def update_cache(value: Array, cache: Array, start_pos: int) -> None:
     cache[:, _span(start_pos, value.shape[1], cache.shape[1])] = value
 
 
-@family.define("llama::update_cache_with_indices.out", writes=["cache"])
+def _indexed_update_shapes(checks: Checks, value: Shaped, cache: Shaped, *, indices: Shaped) -> list[Shape | None]:
+    _require_entries(checks, value, cache)
+    checks.require(indices.scalar_type in INDEX_TYPES)
+    checks.same(indices.shape, value.shape[:2])
+    return [None]
+
+
+@family.define("llama::update_cache_with_indices.out", writes=["cache"], shape=_indexed_update_shapes)
 def update_cache_with_indices(value: Array, cache: Array, start_pos: int, indices: Array) -> None:
     _check_entries(value, cache)
     if indices.shape != value.shape[:2]:
@@ -179,7 +193,74 @@ def sdpa_with_kv_cache(
     return _attend(query, key_cache[:, visible], value_cache[:, visible], attn_mask, is_causal, scale)
 
 
-@family.define("llama::custom_quantized_sdpa.out")
+def _quantized_sdpa_shape(
+    checks: Checks,
+    query: Shaped,
+    key: Shaped,
+    value: Shaped,
+    start_pos: Dim,
+    attn_mask: Shaped | None,
+    drpout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    q_zero_points: Shaped | None,
+    q_scales: Shaped | None,
+    k_zero_points: Shaped | None,
+    k_scales: Shaped | None,
+    v_zero_points: Shaped | None,
+    v_scales: Shaped | None,
+    is_seq_at_dim_2: bool,
+) -> Shape:
+    checks.require(query.rank == key.rank == value.rank == 4)
+    axes = HEADS_FIRST if is_seq_at_dim_2 else range(4)
+    first, second, third = (Shaped(x.scalar_type, tuple(x.shape[a] for a in axes)) for x in (query, key, value))
+    _sdpa_shape(checks, first, second, third, start_pos, attn_mask, drpout_p, is_causal)
+    for rows, *parameters in (
+        (query, q_scales, q_zero_points),
+        (key, k_scales, k_zero_points),
+        (value, v_scales, v_zero_points),
+    ):
+        if rows.scalar_type not in FLOAT_TYPES:
+            checks.require(all(parameters))
+            require_shape(checks, (*rows.shape[:3], 1), *parameters)
+    return query.shape
+
+
+def _quantized_sdpa_parts(
+    emit: Emitter,
+    query: Shaped,
+    key: Shaped,
+    value: Shaped,
+    start_pos: Dim,
+    attn_mask: Shaped | None,
+    drpout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    q_zero_points: Shaped | None,
+    q_scales: Shaped | None,
+    k_zero_points: Shaped | None,
+    k_scales: Shaped | None,
+    v_zero_points: Shaped | None,
+    v_scales: Shaped | None,
+    is_seq_at_dim_2: bool,
+) -> Shaped:
+    def reordered(tensor: Shaped) -> Shaped:
+        return emit("permute_copy", tensor, list(HEADS_FIRST)) if is_seq_at_dim_2 else tensor
+
+    def real(rows: Shaped, scales: Shaped | None, zero_points: Shaped | None) -> Shaped:
+        if scales is None or rows.scalar_type in FLOAT_TYPES:
+            return reordered(emit.floats(rows))
+        return reordered(dequantized_parts(emit, rows, scales, zero_points))
+
+    operands = (
+        real(query, q_scales, q_zero_points),
+        real(key, k_scales, k_zero_points),
+        real(value, v_scales, v_zero_points),
+    )
+    return reordered(emit("llama::custom_sdpa.out", *operands, start_pos, attn_mask, drpout_p, is_causal, scale))
+
+
+@family.define("llama::custom_quantized_sdpa.out", shape=_quantized_sdpa_shape, decomposition=_quantized_sdpa_parts)
 def custom_quantized_sdpa(
     query: Array,
     key: Array,

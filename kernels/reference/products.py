@@ -4,6 +4,7 @@ import numpy as np
 
 from pte.core.dtypes import Array
 from pte.core.errors import InvalidArgument
+from pte.core.scalar_type import ScalarType
 from pte.kernels import symbolic
 from pte.kernels.allowance import paced, require_product, require_room
 from pte.kernels.checks import Checks
@@ -98,7 +99,13 @@ def matmul(input: Array, other: Array) -> Array:
     return np.asarray(widen(input) @ widen(other))
 
 
-@family.define("aten::_int_mm.out")
+def _int_mm_shape(checks: Checks, input: Shaped, mat2: Shaped) -> Shape:
+    checks.require(input.rank == mat2.rank == 2)
+    checks.equal(input.shape[1], mat2.shape[0])
+    return (input.shape[0], mat2.shape[1])
+
+
+@family.define("aten::_int_mm.out", shape=_int_mm_shape, cost=product_cost, results=(ScalarType.INT32,))
 def int_mm(input: Array, mat2: Array) -> Array:
     # Sums of 8-bit products are exact in float64, which has BLAS.
     return mm(input.astype(np.float64), mat2.astype(np.float64)).astype(np.int64)

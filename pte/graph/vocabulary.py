@@ -2,6 +2,7 @@
 
 RESHAPE, PERMUTE = "aten::view_copy.out", "aten::permute_copy.out"
 CAST = "aten::_to_copy.out"
+CASTS = (CAST, "dim_order_ops::_to_dim_order_copy.out")
 ADD, MULTIPLY, DIVIDE = "aten::add.out", "aten::mul.out", "aten::div.out"
 LINEAR, CONVOLUTION = "aten::linear.out", "aten::convolution.out"
 INDEX = "aten::index.Tensor_out"

@@ -120,6 +120,51 @@ def fitted_per_token(net, input, limits=(-128, 127), fitted_to=None):
     return call(net, "dequantize_per_token", integers, *range, *limits, INT8, FLOAT32, dtype="float32")
 
 
+def cast(net, input, dtype):
+    return net.call("dim_order_ops::_to_dim_order_copy.out", input, False, None, dtype=dtype)
+
+
+def fitted_by_torchao(net, input, least_scale=2.0**-126, steps=255, least=-128, axis=-1, fitted_to=None):
+    """Its per-token `choose_qparams_affine`, `quantize_affine` and `dequantize_affine`, as the exporter writes them."""
+
+    def number(value):
+        return net.constant(np.float32(value))
+
+    def with_zero(name, reduction):
+        extremes = net.call(reduction, fitted_to or input, [axis], keeps)
+        return net.call(name, extremes, net.call("full_like", extremes, 0, None, dtype="float32"))
+
+    def per_token(parameter):
+        return parameter if keeps else net.call("unsqueeze_copy", parameter, axis)
+
+    def through_bytes(floats):
+        return cast(net, cast(net, floats, "int8"), "float32")
+
+    keeps = net.flag()
+    low, high = with_zero("minimum", "amin"), with_zero("maximum", "amax")
+    scale = net.call("clamp", net.call("div", net.call("sub", high, low, 1), number(steps)), least_scale, None)
+    below = net.call("round", net.call("div", low, scale))
+    zero = net.call("sub", cast(net, net.constant(np.int64(-128)), "float32"), below, 1)
+    zero = per_token(net.pick(through_bytes, lambda same: same)(net.call("clamp", zero, -128, 127)))
+    inverse = net.call("mul", net.call("reciprocal", per_token(scale)), number(1))
+    integers = net.call("add", net.call("round", net.call("mul", input, inverse)), zero, 1)
+    integers = through_bytes(net.call("clamp", integers, least, 127))
+    return net.call("mul", net.call("sub", integers, zero, 1), per_token(scale))
+
+
+def torchao_weight(net, bits, outputs, groups, group_depth, is_symmetric=True, scale_type="float32"):
+    """Its `dequantize_affine`, as the exporter writes it. Integers take a byte each."""
+    top, shape = 2 ** (bits - 1), [outputs, groups, 1]
+    integers = net.elements([outputs, groups, group_depth], "int8", (-top, top))
+    integers.flat[-1] = -top
+    zero_points = net.constant(net.elements(shape, "int8", (0, 1) if is_symmetric else (-top, top)))
+    scales = channel_scales(net, shape, groups * group_depth, top)
+    if scale_type == "bfloat16":
+        scales = (scales.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    centred = net.call("sub", cast(net, net.constant(integers), "float32"), cast(net, zero_points, "float32"), 1)
+    return net.call("view_copy", net.call("mul", centred, net.constant(scales)), [outputs, groups * group_depth])
+
+
 def dynamic_payload(shape, elements, scales, bits, bias=None, nonbatch_dims=1, bounds=None):
     """A program with XNNPACK's dynamically quantized layer. `scales` has a column for each group, or is a vector."""
     p, out_shape = Xnnpack(), (*shape[:-1], len(elements))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pte
+from tests.accel import quantized
 from tests.accel.norms import rms_norm
 from tests.accel.tracing import TAILS, THREADS, Net, assert_close, assert_native, native_models, needs_engine, programs
 
@@ -106,6 +107,60 @@ def test_a_position_past_the_cache_is_an_error_that_leaves_it_untouched(masking,
                 model(*decoder.inputs(start, count))
         for got, wanted in zip(model(*inputs), before, strict=True):
             assert_close(got, wanted, 0)
+
+
+@programs(8)
+def test_a_ring_cache_takes_rows_at_any_places(net):
+    dtype, length = net.pick("float32", "int8", "float16"), net.pick(2, 9)
+    batch, count, heads, size = net.pick(1, 2), net.size(1, 3, 11), net.pick(1, 3), net.pick(*TAILS)
+    cache = net.state(net.elements([batch, length, heads, size], dtype))
+    rows, places = net.operand([batch, count, heads, size], dtype), net.operand([batch, count], "int64", (0, length))
+    net.call("llama::update_cache_with_indices.out", rows, cache, 0, places)
+    net.check(net.call("clone", cache, None))
+
+
+@pytest.mark.parametrize("place", [-1, 4])
+def test_a_place_outside_a_ring_cache_is_an_error_that_leaves_it_untouched(place):
+    net, rows = Net(), np.ones((1, 2, 1, 3), np.float32)
+    cache = net.state(np.zeros((1, 4, 1, 3), np.float32))
+    net.call(
+        "llama::update_cache_with_indices.out", net.input(rows.shape), cache, 0, net.input([1, 2], "int64", (0, 4))
+    )
+    for model in native_models(net.program(net.call("clone", cache, None)), [1]).values():
+        assert_native(model)
+        with pytest.raises(pte.InvalidArgument, match=f"index {place} is out of range"):
+            model(rows, np.int64([[0, place]]))
+        assert model(rows, np.int64([[3, 1]]))[0][0, :, 0, 0].tolist() == [0, 1, 0, 1]
+
+
+@programs(8)
+def test_attention_over_an_int8_cache(net):
+    """New rows are quantized and stored as the exporter's cache does it, with their scales and zero points."""
+    batch, count, length = net.pick(1, 2), net.size(1, 2, 7), net.pick(7, 19, 40)
+    key_heads, size, is_heads_first = net.pick(1, 2), net.pick(*TAILS), net.number(0, 2) == 0
+    start = net.integer("aten::_local_scalar_dense", net.input([1], "int64", (0, length - count + 1)))
+
+    def quantized_rows(heads):
+        floats = net.operand([batch, count, heads, size])
+        ranges = quantized.call(net, "choose_qparams_per_token_asymmetric", floats, quantized.INT8, outs=2)
+        elements = quantized.call(net, "quantize_per_token", floats, *ranges, -128, 127, quantized.INT8)
+        return elements, quantized.cast(net, ranges[1], "int8"), quantized.cast(net, ranges[0], "float32")
+
+    def cached(rows):
+        shape, dtype = [batch, length, *rows.shape[2:]], rows.example.dtype
+        cache = net.state(net.elements(shape, dtype) / 100 if dtype == "float32" else net.elements(shape, dtype))
+        net.call("llama::update_cache.out", rows, cache, start)
+        return cache
+
+    operands = [quantized_rows(key_heads * net.pick(1, 3)), *(map(cached, quantized_rows(key_heads)) for _ in "kv")]
+    q, k, v = (
+        [net.call("permute_copy", part, [0, 2, 1, 3]) if is_heads_first else part for part in parts]
+        for parts in operands
+    )
+    mask = net.pick(None, None, net.input([count, length]))
+    options = (start, mask, 0.0, mask is None and net.flag(), net.pick(None, 0.3))
+    arguments = (q[0], k[0], v[0], *options, *q[1:], *k[1:], *v[1:], is_heads_first)
+    net.check(net.call("llama::custom_quantized_sdpa.out", *arguments), k[0], v[2], tolerance=2e-5)
 
 
 @programs(6)

@@ -116,18 +116,14 @@ def test_the_largest_products_add_up_without_saturating(bits, groups):
         assert_close(model(np.float32(rows))[0], np.float32(rows @ elements.T), 0, label)
 
 
-def test_groups_that_are_not_whole_blocks_fall_back():
-    net = Net()
-    elements, scales = net.elements([5, 48], "int32", (-8, 8)), np.ones((5, 3), np.float32)
-    program, input = dynamic_payload((2, 48), elements, scales, 4), net.elements([2, 48])
-    model = pte.load(program, backend="native")
-    assert any("multiples of 32" in (step.reason or "") for step in model.explain())
-    assert_close(model(input)[0], pte.load(program, backend="reference")(input)[0], TOLERANCE)
+@programs(3)
+def test_int4_linear_with_groups_that_are_not_whole_blocks(net):
+    check_payload(net, 4, 3 * net.pick(8, 16, 48), 3)
 
 
 @pytest.mark.parametrize(("bits", "groups"), [(8, None), (4, None), (4, 16)])
 def test_a_payloads_weights_stay_packed(bits, groups):
-    elements, scales = np.ones((64, 512), np.int32), np.ones((64, groups) if groups else 64, np.float32)
+    elements, scales = np.full((64, 512), 2 ** (bits - 1) - 1), np.ones((64, groups) if groups else 64, np.float32)
     for size in weight_bytes(dynamic_payload((1, 512), elements, scales, bits)):
         assert 1 <= size / (elements.size * bits / 8) < 1.2
 

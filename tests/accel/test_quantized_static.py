@@ -199,12 +199,11 @@ def test_the_largest_products_add_up_without_saturating(dtype):
         assert_close(model(rows)[0], np.float32(np.outer([-100, 155], [-128, 127]) * depth), 1e-6, label)
 
 
-def test_a_layer_whose_sums_could_overflow_falls_back():
+def test_a_layer_whose_sums_could_overflow_computes_in_floats():
     net, depth = Net(), 70_000
     input = Coding(1.0, 0).dequantize(net, net.input([1, depth], "int8", (127, 128)))
     weight = dequantized_weight(net, np.full((1, depth), -128, np.int8), np.ones(1, np.float32))
-    steps = net.check(net.call("linear", input, weight, None), all_native=False)
-    assert any("overflow" in (step.reason or "") for step in steps)
+    net.check(net.call("linear", input, weight, None))
 
 
 @programs(8)

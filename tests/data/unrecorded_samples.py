@@ -40,7 +40,7 @@ def samples():
     yield "pte::quantized_linear", integers(2, 3, 5), integers(4, 5), floats(4), scales, 0.1, 3
     image, filters = integers(1, 3, 6, 5), integers(4, 3, 3, 2)
     yield "pte::quantized_convolution", image, filters, None, scales, 0.1, 3, [2, 1], unit, unit, 1
-    for is_portable in (False, True):
-        yield "pte::round_to_int8", floats(2, 3, 4), 2, is_portable
-        yield "pte::dynamic_linear", floats(3, 5), integers(4, 5), floats(4), scales, 1, is_portable
-        yield "pte::dynamic_linear", floats(3, 32), nibbles, None, scales[:, None], 1, is_portable
+    for fit in (("xnnpack", 0.0), ("executorch", 0.0), ("torchao", 1e-7)):
+        yield "pte::round_to_int8", floats(2, 3, 4), 2, *fit
+        yield "pte::dynamic_linear", floats(3, 5), integers(4, 5), floats(4), scales, 1, *fit
+        yield "pte::dynamic_linear", floats(3, 32), nibbles, None, scales[:, None], 1, *fit

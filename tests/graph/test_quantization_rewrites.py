@@ -103,7 +103,11 @@ class TestStaticLayers:
 
     def test_a_weight_that_changes_between_calls(self, plain):
         weight = Coding(0.01, 0).dequantize(plain, plain.input([4, 4], "int8", BYTES))
-        assert rewritten(plain, plain.call("linear", dequantized(plain, 3, 4), weight, None)) == ["quantized_linear"]
+        assert rewritten(plain, plain.call("linear", dequantized(plain, 3, 4), weight, None)) == [
+            DEQUANTIZE,
+            DEQUANTIZE,
+            "linear",
+        ]
 
 
 class TestDynamicLayers:
@@ -129,6 +133,47 @@ class TestDynamicLayers:
     def test_other_ranges_stay_as_they_are(self, plain, fit):
         result = plain.call("linear", fit(plain, plain.input([3, 4])), square_weight(plain), None)
         assert not {"dynamic_linear", "round_to_int8"} & set(rewritten(plain, result))
+
+
+class TestTorchao:
+    @pytest.mark.parametrize("seed", range(4))
+    def test_rounding_each_token(self, seed):
+        net = Net(seed)
+        result = quantized.fitted_by_torchao(net, net.input([net.varying(3), 4, 4]), net.pick(2.0**-126, 0.1))
+        assert rewritten(net, result, net.call("linear", result, square_weight(net), None))[0] == "round_to_int8"
+
+    @pytest.mark.parametrize(
+        "change",
+        [
+            lambda net: {"steps": 254},
+            lambda net: {"least": -127},
+            lambda net: {"axis": 0},
+            lambda net: {"least_scale": -1.0},
+            lambda net: {"fitted_to": net.input([4, 4])},
+        ],
+    )
+    def test_other_roundings_stay(self, plain, change):
+        result = quantized.fitted_by_torchao(plain, plain.input([4, 4]), **change(plain))
+        assert "amin" in rewritten(plain, plain.call("linear", result, square_weight(plain), None))
+
+    @pytest.mark.parametrize(
+        ("bits", "groups", "group_depth", "is_symmetric", "is_on_integers"),
+        [
+            (4, 2, 32, True, True),
+            (4, 1, 9, True, True),
+            (8, 1, 9, True, True),
+            (8, 2, 32, True, False),
+            (4, 2, 16, True, False),
+            (4, 2, 32, False, False),
+        ],
+    )
+    def test_which_dynamic_layers_multiply_integers(
+        self, plain, bits, groups, group_depth, is_symmetric, is_on_integers
+    ):
+        input = quantized.fitted_by_torchao(plain, plain.input([3, groups * group_depth]))
+        weight = quantized.torchao_weight(plain, bits, 5, groups, group_depth, is_symmetric)
+        expected = ["dynamic_linear"] if is_on_integers else ["round_to_int8", "linear"]
+        assert rewritten(plain, plain.call("linear", input, weight, None)) == expected
 
 
 class TestRmsNorm:

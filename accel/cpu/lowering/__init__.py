@@ -16,7 +16,7 @@ FAMILIES = {
     "fourier": "fourier",
     "language_models": "attention language_models",
     "logic": "logic",
-    "lookups": "indexing scattering",
+    "lookups": "indexing language_models scattering",
     "masks": "masking",
     "movement": "creation language_models rearranging resizing views",
     "normalization": "normalization",

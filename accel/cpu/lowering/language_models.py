@@ -3,17 +3,18 @@
 from typing import Any
 
 from pte.accel.cpu.builder import Builder
-from pte.accel.cpu.formula import movable
-from pte.accel.cpu.lowering.products import emit_attention, with_dense_rows
+from pte.accel.cpu.formula import Formula, evaluate, movable
+from pte.accel.cpu.lowering.products import QuantizedRows, emit_attention, with_dense_rows
 from pte.accel.cpu.view import View
+from pte.core.record import replace
+from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, require_float32
-from pte.kernels.symbolic import Dim, maximum, minimum
+from pte.kernels.reference.language_models import HEADS_FIRST
+from pte.kernels.symbolic import Dim, maximum, minimum, upper
 
 lowerings = Handlers()
-
-_HEADS_FIRST = (0, 2, 1, 3)
 
 
 @lowerings.on("pte::rotary")
@@ -47,21 +48,44 @@ def attention(
     causal: bool,
     scale: float | None,
 ) -> View:
-    require_float32(query, mask, builder.output)
-    batch, rows, heads, _ = query.shape
-    length = keys.shape[1] if mask else maximum(minimum(start + rows, keys.shape[1]), 0)
-    result = emit_attention(
-        builder,
-        builder.view(query).permuted(_HEADS_FIRST),
-        builder.view(keys).narrowed(1, 0, length).permuted(_HEADS_FIRST),
-        builder.view(values).narrowed(1, 0, length).permuted(_HEADS_FIRST),
-        mask=mask and with_dense_rows(builder, builder.view(mask)).expanded((batch, heads, rows, length)),
-        scale=keys.bound[3] ** -0.5 if scale is None else float(scale),
-        safe=False,
-        causal=causal,
-        first_row=start,
-    )
-    return result.permuted(_HEADS_FIRST)
+    require_float32(query)
+    first, second, third = (builder.view(operand).permuted(HEADS_FIRST) for operand in (query, keys, values))
+    return _attend(builder, first, second, third, start, mask, causal, scale).permuted(HEADS_FIRST)
+
+
+@lowerings.on("llama::custom_quantized_sdpa.out")
+def quantized_attention(
+    builder: Builder,
+    query: Value,
+    keys: Value,
+    values: Value,
+    start: Dim,
+    mask: Value | None,
+    dropout: float,
+    causal: bool,
+    scale: float | None,
+    query_zero_points: Value,
+    query_scales: Value,
+    key_zero_points: Value,
+    key_scales: Value,
+    value_zero_points: Value,
+    value_scales: Value,
+    is_heads_first: bool,
+) -> View:
+    """The caches are read as they are. Only the queries are dequantized beforehand."""
+    axes = range(4) if is_heads_first else HEADS_FIRST
+
+    def rows_of(elements: Value, scales: Value, zero_points: Value) -> QuantizedRows:
+        require_float32(scales)
+        if not elements.scalar_type is zero_points.scalar_type is ScalarType.INT8:
+            raise Refusal("its elements and zero points are not int8")
+        return QuantizedRows(*(builder.view(part).permuted(axes) for part in (elements, scales, zero_points)))
+
+    rows, floats = rows_of(query, query_scales, query_zero_points), ScalarType.FLOAT32
+    formula = Formula("multiply", (Formula("subtract", (rows.elements, rows.zero_points), 1.0), rows.scales))
+    queries = evaluate(builder, formula, floats, rows.elements.shape, floats)
+    caches = rows_of(keys, key_scales, key_zero_points), rows_of(values, value_scales, value_zero_points)
+    return _attend(builder, queries, *caches, start, mask, causal, scale).permuted(axes)
 
 
 @lowerings.on("llama::sdpa_with_kv_cache.out")
@@ -109,3 +133,37 @@ def delta_rule(
         value_size=value_size,
     )
     return [out, final]
+
+
+def _attend(
+    builder: Builder,
+    query: View,
+    keys: View | QuantizedRows,
+    values: View | QuantizedRows,
+    start: Dim,
+    mask: Value | None,
+    causal: bool,
+    scale: float | None,
+) -> View:
+    """All are [batch, head, position, column]. Without a mask, the caches are read up to the last query's position."""
+    require_float32(mask, builder.output)
+    batch, heads, rows, _ = query.shape
+    capacity, depth = (keys if isinstance(keys, View) else keys.elements).shape[2:]
+    length = capacity if mask else maximum(minimum(start + rows, capacity), 0)
+
+    def filled(cache: View | QuantizedRows) -> View | QuantizedRows:
+        if isinstance(cache, View):
+            return cache.narrowed(2, 0, length)
+        return replace(cache, elements=cache.elements.narrowed(2, 0, length))
+
+    return emit_attention(
+        builder,
+        query,
+        filled(keys),
+        filled(values),
+        mask=mask and with_dense_rows(builder, builder.view(mask)).expanded((batch, heads, rows, length)),
+        scale=upper(depth) ** -0.5 if scale is None else float(scale),
+        safe=False,
+        causal=causal,
+        first_row=start,
+    )

@@ -101,6 +101,15 @@ def scatter(
     return _as_output(builder, out, input)
 
 
+@lowerings.on("llama::update_cache_with_indices.out")
+def update_cache_at(builder: Builder, value: Value, cache: Value, *, indices: Value) -> None:
+    if value is cache:
+        raise Refusal("it reads what it writes")
+    rows = movable(builder, builder.view(value), cache.scalar_type)
+    places = builder.reshaped(builder.view(indices), (*indices.shape, 1, 1)).expanded(rows.shape)
+    _along(builder, rows, builder.view(cache), 1, places, scatter=True)
+
+
 def _combining_type(value: Value) -> ScalarType:
     """That in which the step reduces. Narrower integers wrap alike afterwards."""
     if value.scalar_type in FLOAT_TYPES:

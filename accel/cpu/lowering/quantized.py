@@ -8,7 +8,7 @@ import numpy as np
 from pte.accel.cpu import integer_packing
 from pte.accel.cpu.builder import Builder, Deferred
 from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
-from pte.accel.cpu.formula import typed
+from pte.accel.cpu.formula import converted, typed
 from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES
 from pte.accel.cpu.lowering.windows import depthwise, geometry_of, is_depthwise, with_row_taps
 from pte.accel.cpu.packing import BLOCK_DEPTH
@@ -24,7 +24,7 @@ from pte.graph.ir import Value
 from pte.graph.refusal import Refusal, constant_of, require_float32
 from pte.graph.vocabulary import DEQUANTIZE, QUANTIZE
 from pte.kernels.reference.integer_layers import dequantize_weight
-from pte.kernels.symbolic import product, upper
+from pte.kernels.symbolic import Dim, product, upper
 
 lowerings = Handlers()
 
@@ -48,8 +48,20 @@ def dequantize(builder: Builder, input: Value, scale: float, zero: int) -> Defer
     return floats.make() if input.variable else floats
 
 
+@lowerings.on("quantized_decomposed::choose_qparams.Tensor_out")
+def choose_range(builder: Builder, input: Value, least: int, most: int) -> list[View]:
+    if not -(2**31) <= least < most < 2**32:
+        raise Refusal("its integers have more than 32 bits")
+    return _chosen_ranges(builder, input, product(input.shape), least, most)
+
+
+@lowerings.on("quantized_decomposed::choose_qparams_per_token_asymmetric.out")
+def choose_token_ranges(builder: Builder, input: Value) -> list[View]:
+    return _chosen_ranges(builder, input, input.shape[-1], -128, 127)
+
+
 @lowerings.on("pte::round_to_int8")
-def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int, is_portable: bool) -> View:
+def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int, method: str, least_scale: float) -> View:
     require_float32(input, builder.output)
     view, first = builder.view(input), input.rank - nonbatch_dims
     order = [*range(first), *(axis for axis in view.order if axis >= first)]
@@ -63,7 +75,8 @@ def round_dynamically(builder: Builder, input: Value, nonbatch_dims: int, is_por
         length=length,
         out_bytes=length * 4,
         format="float32",
-        is_portable=is_portable,
+        method=method,
+        least_scale=least_scale,
     )
     return out
 
@@ -123,7 +136,8 @@ def dynamic_linear(
     bias: Value | None,
     weight_scales: Value,
     nonbatch_dims: int,
-    is_portable: bool,
+    method: str,
+    least_scale: float,
 ) -> View:
     filters, scales, shifts = _parameters(weight, weight_scales, bias)
     if weight.scalar_type is ScalarType.INT8:
@@ -131,12 +145,30 @@ def dynamic_linear(
     else:
         depth = upper(input.shape[-1])
         if input.shape[-1] != depth or not integer_packing.fits_int4_blocks(scales, depth):
-            raise Refusal(f"its groups are not multiples of {BLOCK_DEPTH} with bfloat16 scales")
+            raise Refusal(f"its groups are not multiples of {BLOCK_DEPTH}")
         weights = integer_packing.dynamic_int4(builder.target, filters, scales, shifts, depth)
-    rows = builder.shared(_quantized_rows, input, depth, nonbatch_dims, is_portable, weights.format)
+    rows = builder.shared(_quantized_rows, input, depth, nonbatch_dims, method, least_scale, weights.format)
     epilogue = absorb_epilogue(builder, range(input.rank))
     out = builder.allocate(builder.output.shape)
     return emit_product(builder, out, rows, weights, Geometry.of_rows(product(input.shape[:-1])), epilogue)
+
+
+def _chosen_ranges(builder: Builder, input: Value, length: Dim, least: int, most: int) -> list[View]:
+    require_float32(input)
+    shape, floats = builder.output.shape, builder.dense(builder.view(input))
+    scales, zero_points = builder.allocate(shape, ScalarType.FLOAT64), builder.allocate(shape, ScalarType.INT64)
+    builder.emit(
+        "choose_ranges",
+        scales=scales,
+        zero_points=zero_points,
+        input=floats,
+        rows=product(shape),
+        length=length,
+        least=float(least),
+        most=float(most),
+    )
+    results = zip((scales, zero_points), builder.node.outputs)
+    return [converted(builder, view, output.scalar_type) if output else view for view, output in results]
 
 
 def _parameters(weight: Value, scales: Value, bias: Value | None) -> tuple[Constant, Constant, Constant | None]:
@@ -174,7 +206,7 @@ def _widened(builder: Builder, view: View, order: tuple[int, ...]) -> View:
 
 
 def _quantized_rows(
-    builder: Builder, input: Value, depth: int, nonbatch_dims: int, is_portable: bool, format: str
+    builder: Builder, input: Value, depth: int, nonbatch_dims: int, method: str, least_scale: float, format: str
 ) -> Pixels:
     target, first = builder.target, input.rank - nonbatch_dims
     row_bytes = round_up(depth, target.lanes) * target.operand_type.itemsize
@@ -192,6 +224,7 @@ def _quantized_rows(
         length=depth,
         out_bytes=row_bytes,
         format=format,
-        is_portable=is_portable,
+        method=method,
+        least_scale=least_scale,
     )
     return Pixels(out, row_bytes, row_bytes, ranges)

@@ -12,7 +12,8 @@ INLINE int64_t size_of_type(element_type type) {
     case TYPE_int32: return 4;
     case TYPE_float16:
     case TYPE_bfloat16:
-    case TYPE_int16: return 2;
+    case TYPE_int16:
+    case TYPE_uint16: return 2;
     default: return 1;
     }
 }
@@ -81,6 +82,7 @@ static NOINLINE void read_floats(float *restrict to, const void *from, element_t
     case TYPE_int64: READ_AS(int64_t, (float));
     case TYPE_int32: READ_AS(int32_t, (float));
     case TYPE_int16: READ_AS(int16_t, );
+    case TYPE_uint16: READ_AS(uint16_t, );
     case TYPE_int8: READ_AS(int8_t, );
     case TYPE_uint8: READ_AS(uint8_t, );
     case TYPE_bool: READ_AS(uint8_t, !!);
@@ -93,6 +95,7 @@ static NOINLINE void read_integers(int64_t *restrict to, const void *from, eleme
     case TYPE_int64: READ_AS(int64_t, );
     case TYPE_int32: READ_AS(int32_t, );
     case TYPE_int16: READ_AS(int16_t, );
+    case TYPE_uint16: READ_AS(uint16_t, );
     case TYPE_int8: READ_AS(int8_t, );
     case TYPE_uint8: READ_AS(uint8_t, );
     case TYPE_bool: READ_AS(uint8_t, !!);
@@ -108,7 +111,8 @@ static NOINLINE void write_floats(void *restrict to, element_type type, const fl
     case TYPE_float64: WRITE_AS(double, );
     case TYPE_int64: WRITE_AS(int64_t, truncated);
     case TYPE_int32: WRITE_AS(int32_t, truncated_to_32);
-    case TYPE_int16: WRITE_AS(int16_t, truncated);
+    case TYPE_int16:
+    case TYPE_uint16: WRITE_AS(uint16_t, truncated);
     case TYPE_int8:
     case TYPE_uint8: WRITE_AS(uint8_t, truncated);
     case TYPE_bool: WRITE_AS(uint8_t, !!);
@@ -132,7 +136,8 @@ static NOINLINE void write_integers(void *restrict to, element_type type, const 
     case TYPE_float64: WRITE_AS(double, );
     case TYPE_int64: WRITE_AS(int64_t, );
     case TYPE_int32: WRITE_AS(int32_t, );
-    case TYPE_int16: WRITE_AS(int16_t, );
+    case TYPE_int16:
+    case TYPE_uint16: WRITE_AS(uint16_t, );
     case TYPE_int8:
     case TYPE_uint8: WRITE_AS(uint8_t, );
     case TYPE_bool: WRITE_AS(uint8_t, !!);

@@ -7,7 +7,7 @@ LIMIT(MAX_RANK, 8);
 
 /* The narrower floats come before float64, and the integers after it. */
 ENUM(element_type, TYPE_float32, TYPE_float16, TYPE_bfloat16, TYPE_float64, TYPE_int64, TYPE_int32, TYPE_int16,
-     TYPE_int8, TYPE_uint8, TYPE_bool);
+     TYPE_uint16, TYPE_int8, TYPE_uint8, TYPE_bool);
 
 /* Elements of any of those types. */
 STRUCT(typed_input, const void *data, element_type type);

@@ -6,10 +6,10 @@
 
 /* Panels are [group][panel] of `depth` rows for each tap, in blocks. The rest are [group][panel][PANEL], and the `tile`
  * says what they mean. With float32 rows, `scales` and `zero_points` are [group][panel][scale_count][PANEL] instead:
- * each `group_depth` of a tap's rows have their own. */
+ * each `group_depth` of a tap's rows have their own. `block_scales` are [panel][block][PANEL]. */
 STRUCT(packed_weights, weight_format format, const void *panels, int64_t depth, OPTIONAL const float *bias,
        OPTIONAL const float *scales, OPTIONAL const float *offsets, OPTIONAL const int8_t *zero_points,
-       int64_t scale_count, int64_t group_depth);
+       int64_t scale_count, int64_t group_depth, OPTIONAL const float *block_scales);
 
 struct pte_format {
     /* So many rows of a panel take so many bytes. */
@@ -61,6 +61,7 @@ INLINE void use_parameters(tile *t, const packed_weights *weights, int64_t index
     const int64_t first_scale = index * weights->scale_count * PANEL;
     t->bias = optional_at(weights->bias, index * PANEL), t->offsets = optional_at(weights->offsets, index * PANEL);
     t->scales = optional_at(weights->scales, first_scale);
+    t->block_scales = optional_at(weights->block_scales, index * (weights->depth / BLOCK_DEPTH) * PANEL);
     t->zero_points = weights->zero_points ? weights->zero_points + first_scale : NULL;
 }
 

@@ -153,6 +153,7 @@ INLINE void multiply_int4(const tile *t, int rows, int vectors) {
         for (int v = 0; v < vectors; v++) {
             vbits pair = (vbits)load_ints(block->scales + v / 2 * LANES);
             vfloat scale = (vfloat)(v % 2 ? pair & 0xffff0000u : pair << 16);
+            if (t->block_scales) scale = load(t->block_scales + b * PANEL + v * LANES);
             UNROLL
             for (int r = 0; r < rows; r++)
                 reals[r][v] = multiply_add(to_float(nibble_total(sums[r][v])), scale, reals[r][v]);

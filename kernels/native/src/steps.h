@@ -6,6 +6,7 @@
 #ifdef ISA_GENERIC
 #include "steps/accumulate.h"
 #include "steps/arange.h"
+#include "steps/choose_ranges.h"
 #include "steps/embedding_bag.h"
 #include "steps/gather.h"
 #include "steps/load_integer.h"
@@ -48,6 +49,7 @@
     VECTOR(attention) \
     VECTOR(box_pool) \
     PLAIN(check_offsets) \
+    PLAIN(choose_ranges) \
     VECTOR(convolution) \
     VECTOR(copy) \
     PLAIN(count_nonzero) \
@@ -100,6 +102,7 @@
     X(elementwise_function) \
     X(epilogue) \
     X(expansion) \
+    X(fit_method) \
     X(given_tap) \
     X(grid_interpolation) \
     X(grid_padding) \

@@ -25,6 +25,8 @@ typedef struct {
      * `ranges` the sum first becomes (sum + zero * offsets) * scale. */
     const float *bias, *scales, *offsets;
     const row_range *ranges;
+    /* If not NULL, an int4 product takes these, PANEL for each block, in place of the blocks' own scales. */
+    const float *block_scales;
     /* A narrow weight stands for (weight - zero point) * scale, and either may be NULL. There are PANEL of them for
      * each `group_depth` of a left row. `widened` has room for the panel as float32. */
     const int8_t *zero_points;

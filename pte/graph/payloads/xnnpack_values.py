@@ -107,7 +107,7 @@ class XnnpackValues(SubgraphBuilder):
             return self.emit(QUANTIZE, value, *parameters, to=record.scalar_type)
         if isinstance(quantization, Dynamic):
             shared = min(quantization.nonbatch_dims, value.rank)
-            return self.emit("pte::round_to_int8", self.cast(value, _FLOAT32), shared, False)
+            return self.emit("pte::round_to_int8", self.cast(value, _FLOAT32), shared, "xnnpack", 0.0)
         if quantization is not None:
             raise InvalidProgram("only weights can have a scale for each channel")
         return self.cast(value, record.scalar_type)

@@ -7,7 +7,7 @@ from pte.graph.ir import Graph, Value
 from pte.graph.rewrites import views
 from pte.graph.rewrites.editor import apply_rules
 from pte.graph.vocabulary import PERMUTE, TO_CHANNELS_LAST
-from pte.kernels.shapes import HALF_TYPES
+from pte.kernels.shapes import BYTE_RANGES, HALF_TYPES
 from pte.kernels.table import full_name
 
 # The modules whose rules share the main pass. One is imported, and tried, only if the graph has one of these operators.
@@ -41,8 +41,10 @@ def rewrite(graph: Graph) -> None:
     if any(node.name == PERMUTE and node.arg("dims") == list(TO_CHANNELS_LAST) for node in graph.nodes()):
         apply_rules(graph, [views.rules, _rules_in("layout")], fold=False)
     # Before folding can turn quantized weights into floats.
-    if any(node.operator.dequantizes for node in graph.nodes()):
-        apply_rules(graph, [views.rules, _rules_in("quantization")], fold=False)
+    if _is_quantized(graph):
+        fits_ranges = any(node.name == "aten::amin.out" for node in graph.nodes())
+        modules = ["quantization", "torchao"] if fits_ranges else ["quantization"]
+        apply_rules(graph, [views.rules, *map(_rules_in, modules)], fold=False)
     present = {node.name for node in graph.nodes()}
     wanted = [module for module, names in _NEEDS.items() if not present.isdisjoint(map(full_name, names.split()))]
     apply_rules(graph, [views.rules, *map(_rules_in, wanted)])
@@ -50,6 +52,16 @@ def rewrite(graph: Graph) -> None:
         from pte.graph.rewrites.state import update_state_in_place
 
         update_state_in_place(graph)
+
+
+def _is_quantized(graph: Graph) -> bool:
+    for node in graph.nodes():
+        for value in node.reads():
+            if type(value) is Value and value.constant and value.scalar_type in BYTE_RANGES:
+                return True
+        if node.operator.dequantizes:
+            return True
+    return False
 
 
 def _rules_in(module: str) -> Handlers:

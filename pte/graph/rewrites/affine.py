@@ -97,6 +97,21 @@ def shifted_layer(editor: Editor, input: Value, shift: Value, alpha: float) -> V
     return editor.emit(layer.name, *layer.args_with(bias=_shifted_bias(layer, layer.arg("bias"), shift)))
 
 
+def scaled_weight(weight: Constant, factors: Constant, axis: int = 0) -> Constant:
+    """In float32, with a factor for each output channel."""
+    return Constant.computed(ScalarType.FLOAT32, weight.shape, _scaled, weight, factors, axis)
+
+
+def grouped_weight(bits: int, integers: Constant, scales: Constant, zero_points: Constant | None) -> Constant:
+    """(integers - zero_points) * scales, with parameters [outputs, groups]. The integers are int8 that fit `bits`."""
+    return Constant.computed(ScalarType.FLOAT32, integers.shape, _dequantized, bits, integers, scales, zero_points)
+
+
+def grouped_parts(weight: Constant) -> tuple[int, Constant, Constant, Constant | None] | None:
+    """What `grouped_weight` was given, if it made this."""
+    return weight.args if weight.function is _dequantized else None
+
+
 def without_factors(weight: Constant) -> tuple[Constant, Constant | None]:
     """A layer's weight in the file's type and before any scale was folded in, and each channel's factor if one was."""
     if weight.function is not _scaled:
@@ -130,7 +145,7 @@ def _scaled_parameters(layer: Node, factor: Value) -> tuple[Value, Value | None]
     for constant in (factor.constant, earlier and factors):
         if constant and ((values := per_channel_values(constant)) is None or not is_moderate(values)):
             return None
-    weight = _computed(weight.bound, _scaled, unscaled, factors, int(is_transposed))
+    weight = Value.of(scaled_weight(unscaled, factors, int(is_transposed)))
     return weight, bias and _computed(bias.bound, _scaled, bias.constant, factor.constant, 0)
 
 
@@ -154,6 +169,14 @@ def _computed(shape: tuple[int, ...], function: Callable[..., Any], *args: Any) 
 
 def _scaled(weight: Array, factor: Array, axis: int) -> Array:
     return weight * factor.reshape(-1, *[1] * (weight.ndim - 1 - axis))
+
+
+def _dequantized(bits: int, integers: Array, scales: Array, zero_points: Array | None) -> Array:
+    groups = integers.reshape(*scales.shape, -1).astype(np.float32)
+    if zero_points is not None:
+        groups -= zero_points[..., None]
+    groups *= scales[..., None]
+    return groups
 
 
 def _joined_factors(earlier: Array | None, factor: Array, channels: int) -> Array:

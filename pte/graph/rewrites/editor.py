@@ -91,6 +91,10 @@ class Editor:
         self._add(node)
         return self._replaced.get(output, output)
 
+    def may_emit(self, name: str) -> bool:
+        """For a rule with a second choice. `emit` ends the rule if the backend lacks the operator."""
+        return name not in self._forbidden
+
     def require(self, condition: Dim, message: str) -> None:
         """Add a check, unless the condition is known to hold."""
         if condition != 1:

@@ -9,15 +9,22 @@ from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
 from pte.graph.ir import Node, Value, are_float32
 from pte.graph.rewrites.editor import Editor
-from pte.graph.rewrites.factors import LARGEST_FACTOR, is_moderate, per_channel_values
-from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, PERMUTE, QUANTIZE, RESHAPE
+from pte.graph.rewrites.factors import is_moderate
+from pte.graph.rewrites.quantized_weights import (
+    DEQUANTIZE_NIBBLES,
+    QuantizedWeight,
+    bytes_of,
+    may_overflow,
+    quantized_weight,
+)
+from pte.graph.vocabulary import CASTS, CONVOLUTION, DEQUANTIZE, LINEAR, PERMUTE, QUANTIZE, RESHAPE
 from pte.kernels.shapes import BYTE_RANGES
 
 rules = Handlers()
 
 FLOAT32 = ScalarType.FLOAT32
 _CLAMPS = ("aten::clamp.out", "aten::hardtanh.out", "aten::relu.out")
-_ROUNDING = "pte::round_to_int8"
+_ROUNDING, _DYNAMIC = "pte::round_to_int8", "pte::dynamic_linear"
 _FITTED_PER_TENSOR = "quantized_decomposed::dequantize_per_tensor.Tensor_out"
 _FITTED_PER_TOKEN = "quantized_decomposed::dequantize_per_token.out"
 # Dynamic quantization in portable files: what chooses the range, and quantizes with it, before each dequantization.
@@ -79,7 +86,7 @@ def fitted_range(editor: Editor, integers: Value, scales: Value, zero_points: Va
         return None
     if not are_float32(input, editor.output) or integers.scalar_type is not ScalarType.INT8:
         return None
-    return editor.emit(_ROUNDING, input, 1 if is_per_token else input.rank, True)
+    return editor.emit(_ROUNDING, input, 1 if is_per_token else input.rank, "executorch", 0.0)
 
 
 @rules.on("convolution")
@@ -95,60 +102,88 @@ def convolution(
     output_padding: list[int],
     groups: int,
 ) -> Value | None:
-    source = _dequantized(editor, input)
-    filters = source and not transposed and are_float32(weight, bias, editor.output) and _int8_weight(editor, weight, 0)
-    if not (source and filters):
+    filters = not transposed and are_float32(input, bias, editor.output) and quantized_weight(editor, weight)
+    if not filters or filters.groups > 1:
         return None
-    integers, scale, zero_point = map(source.arg, ("input", "scale", "zero_point"))
-    window = (stride, padding, dilation, groups)
-    return editor.emit("pte::quantized_convolution", integers, filters[0], bias, filters[1], scale, zero_point, *window)
+    layer = _static_layer(editor, "pte::quantized_convolution", input, filters, bias, stride, padding, dilation, groups)
+    return layer or editor.emit(CONVOLUTION, *editor.node.args_with(weight=Value.of(filters.floats())))
 
 
 @rules.on("linear")
 def linear(editor: Editor, input: Value, weight: Value, bias: Value | None) -> Value | None:
-    if not are_float32(input, weight, bias, editor.output):
-        return None
-    nibbles = editor.producer(weight, "pte::dequantize_int4")
-    if nibbles is None:
-        return _linear(editor, input, _int8_weight(editor, weight, 0), bias)
-    scales = nibbles.arg("scales")
-    if scales.shape[1:] == (1,) and _may_overflow(scales):
-        return None
-    return _linear(editor, input, (nibbles.arg("packed"), scales), bias)
+    nibbles = editor.producer(weight, DEQUANTIZE_NIBBLES)
+    if nibbles and are_float32(input, weight, bias, editor.output):
+        packed, scales = nibbles.arg("packed"), nibbles.arg("scales")
+        is_safe = scales.shape[1:] != (1,) or not may_overflow(scales.constant)
+        if is_safe and (rounding := _rounded_rows(editor, input)):
+            return _dynamic(editor, rounding, packed, scales, bias)
+    return _linear(editor, input, weight, bias, is_transposed=False)
 
 
 @rules.on("mm")
 def mm(editor: Editor, input: Value, weight: Value) -> Value | None:
-    return _product(editor, input, weight, None)
+    return _linear(editor, input, weight, None, is_transposed=True)
 
 
 @rules.on("addmm")
 def addmm(editor: Editor, bias: Value, input: Value, weight: Value, beta: float, alpha: float) -> Value | None:
-    return _product(editor, input, weight, bias) if bias.shape == weight.shape[1:] and alpha == beta == 1 else None
+    is_linear = bias.shape == weight.shape[1:] and alpha == beta == 1
+    return _linear(editor, input, weight, bias, is_transposed=True) if is_linear else None
 
 
-def _product(editor: Editor, input: Value, weight: Value, bias: Value | None) -> Value | None:
-    if not are_float32(input, weight, bias, editor.output) or weight.rank != 2:
+@rules.on(*CASTS)
+def integer_product(editor: Editor, input: Value) -> Value | None:
+    """torchao's dynamic int8 layer multiplies the bytes, and scales the sums afterwards."""
+    product = editor.producer(input, "aten::_int_mm.out")
+    if product is None or input.scalar_type is not ScalarType.INT32 or not are_float32(editor.output):
         return None
-    turned = editor.producer(weight, PERMUTE)
-    if turned and turned.arg("dims")[0] % 2 == 1:
-        return _linear(editor, input, _int8_weight(editor, turned.input, 0), bias)
-    found = _int8_weight(editor, weight, 1)
-    rows = found and editor.emit(PERMUTE, found[0], [1, 0], shape=weight.shape[::-1], scalar_type=ScalarType.INT8)
-    return _linear(editor, input, found and rows and (rows, found[1]), bias)
-
-
-def _linear(editor: Editor, input: Value, weight: Any, bias: Value | None) -> Value | None:
-    if not weight:
+    rows, columns = product.args
+    if not (rows.scalar_type is columns.scalar_type is ScalarType.INT8 and bytes_of(editor, columns)):
         return None
-    integers, scales = weight
-    if (source := _dequantized(editor, input)) and integers.scalar_type is ScalarType.INT8:
-        return editor.emit(
-            "pte::quantized_linear", source.input, integers, bias, scales, *map(source.arg, ("scale", "zero_point"))
-        )
+    weight = editor.emit(PERMUTE, columns, [1, 0], shape=columns.shape[::-1], scalar_type=ScalarType.INT8)
+    ones = Constant.computed(FLOAT32, weight.bound[:1], np.ones, weight.bound[0])
+    return editor.emit("pte::quantized_linear", rows, weight, None, Value.of(ones), 1.0, 0)
+
+
+@rules.on("embedding")
+def embedding(editor: Editor, weight: Value, indices: Value) -> Value | None:
+    """Only the rows that are looked up are dequantized."""
+    table = weight.rank == 2 and are_float32(editor.output) and quantized_weight(editor, weight)
+    if not table:
+        return None
+    operands = (constant and Value.of(constant) for constant in (table.integers, table.scales, table.zero_points))
+    return editor.emit("quantized_decomposed::embedding_byte.out", *operands, -128, 127, indices)
+
+
+def _linear(editor: Editor, input: Value, weight: Value, bias: Value | None, is_transposed: bool) -> Value | None:
+    """A layer on integers if its input is quantized too, and else one whose weight a backend can keep narrow."""
+    is_plain = weight.rank == 2 and are_float32(input, weight, bias, editor.output)
+    found = is_plain and quantized_weight(editor, weight, is_transposed)
+    if not found:
+        return None
+    layer = _static_layer(editor, "pte::quantized_linear", input, found, bias)
+    if layer is None and (rounding := _rounded_rows(editor, input)):
+        integers, scales = found.nibbles() or (found.integers, found.channel_scales)
+        if scales:
+            return _dynamic(editor, rounding, Value.of(integers), Value.of(scales), bias)
+    return layer or editor.emit(LINEAR, input, Value.of(found.floats()), bias)
+
+
+def _static_layer(
+    editor: Editor, name: str, input: Value, weight: QuantizedWeight, bias: Value | None, *window: Any
+) -> Value | None:
+    source = _dequantized(editor, input)
+    if not (source and (scales := weight.channel_scales) and editor.may_emit(name)):
+        return None
+    operands = (source.input, Value.of(weight.integers), bias, Value.of(scales))
+    return editor.emit(name, *operands, source.arg("scale"), source.arg("zero_point"), *window)
+
+
+def _rounded_rows(editor: Editor, input: Value) -> list[Any] | None:
+    """The arguments with which rounding gives `input`, though the file may have reshaped it afterwards."""
     flattening = editor.producer(input, RESHAPE)
     rounding = editor.producer(flattening.input if flattening else input, _ROUNDING)
-    if rounding is None:
+    if rounding is None or not editor.may_emit(_DYNAMIC):
         return None
     floats, nonbatch_dims = rounding.input, rounding.arg("nonbatch_dims")
     if nonbatch_dims == floats.rank:
@@ -157,10 +192,11 @@ def _linear(editor: Editor, input: Value, weight: Any, bias: Value | None) -> Va
         return None
     if nonbatch_dims < 1 or not are_float32(floats):
         return None
-    rounding_args = (nonbatch_dims, rounding.arg("is_portable"))
-    return editor.emit(
-        "pte::dynamic_linear", editor.reshaped(floats, input.shape), integers, bias, scales, *rounding_args
-    )
+    return rounding.args_with(input=editor.reshaped(floats, input.shape), nonbatch_dims=nonbatch_dims)
+
+
+def _dynamic(editor: Editor, rounding: list[Any], weight: Value, scales: Value, bias: Value | None) -> Value:
+    return editor.emit(_DYNAMIC, rounding[0], weight, bias, scales, *rounding[1:])
 
 
 def _parameters_of(node: Node) -> tuple[Any, ...]:
@@ -177,25 +213,4 @@ def _dequantized(editor: Editor, value: Value) -> Node | None:
     limits = node and BYTE_RANGES.get(node.input.scalar_type)
     if not (node and limits and limits[0] <= node.arg("zero_point") <= limits[1] and are_float32(value)):
         return None
-    return None if _may_overflow(node.arg("scale")) else node
-
-
-def _int8_weight(editor: Editor, value: Value, axis: int) -> tuple[Value, Value] | None:
-    """The integers, and a scale for each output along `axis`, of a weight with no zero point."""
-    node = editor.producer(value, DEQUANTIZE, DEQUANTIZE_CHANNELS)
-    if node is None or node.input.scalar_type is not ScalarType.INT8 or value.is_dynamic:
-        return None
-    names = ("scale", "zero_point") if node.name == DEQUANTIZE else ("scales", "zero_points")
-    integers, scales, zero_points = map(node.arg, ("input", *names))
-    if (zero_points is not None and editor.number(zero_points) != 0) or _may_overflow(scales):
-        return None
-    outputs = value.bound[axis]
-    if node.name == DEQUANTIZE:
-        return integers, Value.of(Constant.computed(FLOAT32, (outputs,), np.full, outputs, scales))
-    return (integers, editor.reshaped(scales, (outputs,))) if node.arg("axis") % value.rank == axis else None
-
-
-def _may_overflow(scales: Value | float) -> bool:
-    """An integer layer scales its sums, not their terms. That is harmless for tiny scales, as dead channels have."""
-    values = per_channel_values(scales.constant) if isinstance(scales, Value) else scales
-    return values is not None and not np.all(np.abs(values) <= LARGEST_FACTOR)
+    return None if may_overflow(node.arg("scale")) else node

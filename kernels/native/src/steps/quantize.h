@@ -1,5 +1,6 @@
 /* Steps that prepare the left rows of integer products. */
 #include "../integer_tile.h"
+#include "../ranges.h"
 #include "../walk.h"
 
 /* Bytes as operands. Unsigned ones are shifted down by 128 first. */
@@ -20,40 +21,6 @@ static pte_status run_widen(pte_run *run, const widen_step *s) {
 }
 
 DEFINE_STEP(widen);
-
-/* An element is rint(x * inverse) + zero, and stands for (element - zero) * scale. */
-typedef struct {
-    float scale, inverse, zero;
-} fitted_range;
-
-static fitted_range fit_as_xnnpack(float low, float high) {
-    float steps = high == low ? 1 : 255 / (high - low), below = low * steps, above = high * steps;
-    float zero = (-128 + below) + (127 + above) > 0 ? -128 - below : 127 - above;
-    return (fitted_range){1 / steps, steps, rintf(fminf(fmaxf(zero, -128), 127))};
-}
-
-static fitted_range fit_as_portable(double low, double high) {
-    double scale = (high - low) / 255;
-    if (isinf(1 / (float)scale)) scale = 0.1;
-    double below = -low / scale, above = high / scale, zero = 128 - below < 127 - above ? -128 + below : 127 - above;
-    float kept = (float)fmax(scale, 6.1e-5f);
-    return (fitted_range){kept, 1 / kept, (float)rint(fmin(fmax(zero, -128), 127))};
-}
-
-static fitted_range fit_range(const float *in, int64_t count, bool is_portable) {
-    vfloat lows = {0}, highs = {0};
-    int64_t i = 0;
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        vfloat a = load(in + i), b = load(in + i + LANES);
-        lows = at_most(lows, at_most(a, b)), highs = at_least(highs, at_least(a, b));
-    }
-    for (; i < count; i += LANES) {
-        vfloat x = load_up_to(in + i, count - i);
-        lows = at_most(lows, x), highs = at_least(highs, x);
-    }
-    float low = -lane_peak(-lows), high = lane_peak(highs);
-    return is_portable ? fit_as_portable(low, high) : fit_as_xnnpack(low, high);
-}
 
 /* The elements, as the floats that hold them. */
 INLINE vfloat steps_of(fitted_range range, const float *in, int64_t count) {
@@ -110,13 +77,14 @@ static void quantize_row(weight_format format, fitted_range range, void *out, co
 /* Dynamic quantization. Each `rows_per_range` dense rows share a range that is fitted to them. As float32 the
  * result is dequantized again. Otherwise a row takes `out_bytes`, whole vectors, and has an entry in `ranges`. */
 STEP(quantize, void *out, OPTIONAL row_range *ranges, const float *input, int64_t count, int64_t rows_per_range,
-     int64_t length, int64_t out_bytes, weight_format format, bool is_portable);
+     int64_t length, int64_t out_bytes, weight_format format, fit_method method, float least_scale);
 
 static void quantize_range(const void *fields, int64_t index, void *scratch) {
     (void)scratch;
     const quantize_step *s = fields;
     int64_t first = index * s->rows_per_range;
-    fitted_range range = fit_range(s->input + first * s->length, s->rows_per_range * s->length, s->is_portable);
+    interval numbers = interval_of(s->input + first * s->length, s->rows_per_range * s->length);
+    fitted_range range = fit_to_int8(numbers, s->method, s->least_scale);
     for (int64_t row = first; row < first + s->rows_per_range; row++) {
         quantize_row(s->format, range, (char *)s->out + row * s->out_bytes, s->input + row * s->length, s->length);
         float offset = s->format == FORMAT_int8 ? OPERAND_OFFSET : 0;
