@@ -10,6 +10,7 @@ from pte.core.dtypes import Array
 from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
+from pte.graph.rewrites.folding import narrow_source
 
 # A block's activations, and the 32-bit start of its sum.
 ACTIVATION_BLOCK_BYTES = BLOCK_DEPTH + 4
@@ -57,6 +58,7 @@ def dynamic_int4(
 
     A block has room for a bfloat16 scale. Groups' scales of another type are kept beside the blocks.
     """
+    scales = narrow_source(scales) or scales
     (outputs, groups), width = scales.shape, target.panel
     ones = Constant.computed(FLOAT32, (outputs, 1), np.ones, (outputs, 1))
     of_blocks, of_rows = (

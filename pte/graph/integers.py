@@ -98,7 +98,7 @@ class Integers:
 
     def with_float_in_register(self, node: Node) -> Node:
         """The node, or one that takes the bits of the float that it makes a tensor of."""
-        number = node.args[0] if node.name == "aten::scalar_tensor.out" else None
+        number = node.arg("s") if node.name == "aten::scalar_tensor.out" else None
         if not (isinstance(number, ScalarValue) and number in self._floats):
             return node
         return Node(operator_named("pte::float_tensor"), (self._floats[number].bits,), node.outputs, node.origins)

@@ -253,7 +253,9 @@ _PURE = ("graph", "accel", "kernels", "compiler", "format/flatbuffer.py", "forma
 
 def is_worth_stopping(scenario, backend, line_name):
     """Only a share of the stops is made unless `PTE_TEST_EVERY_LINE` is set, and fewest where each costs a load."""
-    one_in = 1 if os.environ.get("PTE_TEST_EVERY_LINE") else 4 if scenario in _CALLS and backend == "native" else 40
+    one_in = 40 if scenario not in _CALLS else 4 if backend == "native" else 16
+    if os.environ.get("PTE_TEST_EVERY_LINE"):
+        one_in = 1
     is_drawn = zlib.crc32(f"{scenario.__name__} {line_name}".encode()) % one_in == 0
     return is_drawn and _is_covered_by(scenario, backend, line_name)
 

@@ -59,7 +59,11 @@ def widened(constant: Constant) -> Constant:
 
 def narrow_source(constant: object) -> Constant | None:
     """What `widened` made this from, if it did."""
-    return constant.args[0] if isinstance(constant, Constant) and constant.function is _widened else None
+    if not (isinstance(constant, Constant) and constant.function is _widened):
+        return None
+    source: Constant
+    (source,) = constant.args
+    return source
 
 
 def may_combine(constants: Sequence[Constant]) -> bool:
@@ -71,9 +75,9 @@ def may_combine(constants: Sequence[Constant]) -> bool:
 def _result_of(node: Node, scalar_type: ScalarType, recipe: list[Any]) -> Constant:
     shape, source = node.output.bound, next(iter(recipe), None)
     # The exporter transposes a linear layer's weight and a rewrite turns it back, which in bfloat16 are two copies.
-    if node.name == PERMUTE and isinstance(source, Constant) and source.args[:1] == (node.operator,):
-        *_, original, dims = source.args
-        is_undone = dims == recipe[1] == [1, 0] and source.scalar_type is scalar_type
+    if node.name == PERMUTE and isinstance(source, Constant) and source.function is _first_result:
+        operator, *_, original, dims = source.args
+        is_undone = operator is node.operator and dims == recipe[1] == [1, 0] and source.scalar_type is scalar_type
         if is_undone and isinstance(original, Constant) and original.scalar_type is scalar_type:
             return original
     call = (node.operator, scalar_type, shape, len(node.outputs), node.many)

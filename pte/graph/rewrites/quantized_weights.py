@@ -109,20 +109,22 @@ def _terms_of(editor: Editor, value: Value) -> Terms | None:
     if node := editor.producer(value, DEQUANTIZE_NIBBLES):
         return _nibble_terms(editor, node)
     if node := editor.producer(value, MULTIPLY):
-        return _product_terms(editor, value, *node.args) or _product_terms(editor, value, *node.args[::-1])
+        left, right = node.input, node.arg("other")
+        return _product_terms(editor, value, left, right) or _product_terms(editor, value, right, left)
     return _centred(editor, value, _ONE, value)
 
 
 def _dequantized_terms(editor: Editor, node: Node) -> Terms | None:
-    integers, scales = bytes_of(editor, node.input), _constant(editor, node.args[1])
-    zero_points = _constant(editor, node.args[2]) if node.args[2] else _ZERO
+    scale, zero = map(node.arg, ("scale", "zero_point") if node.name == DEQUANTIZE else ("scales", "zero_points"))
+    integers, scales = bytes_of(editor, node.input), _constant(editor, scale)
+    zero_points = _constant(editor, zero) if zero else _ZERO
     if not (integers and scales and zero_points):
         return None
     if node.name == DEQUANTIZE:
         return integers, scales, zero_points
     axis = node.arg("axis") % len(integers.shape)
     shape = (integers.shape[axis], *[1] * len(integers.shape[axis + 1 :]))
-    return integers, _reshaped(scales, shape), _reshaped(zero_points, shape) if node.args[2] else None
+    return integers, _reshaped(scales, shape), _reshaped(zero_points, shape) if zero else None
 
 
 def _nibble_terms(editor: Editor, node: Node) -> Terms | None:

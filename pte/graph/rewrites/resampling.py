@@ -107,7 +107,7 @@ def _axes_for(editor: Editor, weight: Value, resampling: Resampling) -> list[int
 def _resampling(editor: Editor, value: Any, sole: bool = False) -> Resampling | None:
     node = editor.producer(value, _RESAMPLE, INDEX, sole=sole)
     if node and node.name == _RESAMPLE:
-        return node.input, taps_by_axis(*node.args[1:])
+        return node.input, taps_by_axis(*map(node.arg, ("dims", "taps", "positions", "weights")))
     found = node and _of_index(node)
     return found if found and _shape_of(*found) == value.shape else None
 

@@ -73,7 +73,7 @@ class _Match:
     def _number(self, arg: Any) -> Any:
         arg = self._before(arg, ("aten::expand_copy.out", RESHAPE, *CASTS))
         full = self._editor.producer(arg, "aten::full.out")
-        return full.args[1] if full and are_float32(arg) else self._editor.number(arg)
+        return full.arg("fill_value") if full and are_float32(arg) else self._editor.number(arg)
 
     def _before(self, arg: Any, names: tuple[str, ...], types: tuple[ScalarType, ...] = (ScalarType.FLOAT32,)) -> Any:
         """What those operators made `arg` from, as long as they gave these types."""

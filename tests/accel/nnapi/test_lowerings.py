@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from pte.graph.vocabulary import QUANTIZE
 from tests.accel.halves import both_types, check_on_device
 from tests.accel.nnapi.comparison import check, shape
 from tests.accel.parts import FUSED, run_on_device
@@ -246,7 +247,8 @@ def test_what_nnapi_lacks_runs_on_the_cpu(build, refusal):
     check(net, build(net), refusal=refusal)
 
 
-@pytest.mark.parametrize("name", WITH_PARTS)
+# NNAPI has QUANTIZE whole, with its own rule for ties, and test_quantized_layers.py checks it.
+@pytest.mark.parametrize("name", [name for name in WITH_PARTS if name != QUANTIZE])
 def test_an_operator_that_it_lacks_runs_as_its_parts(name):
     assert run_on_device("nnapi", name) or name not in FUSED
 
