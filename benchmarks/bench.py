@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from catalog import model_path
+from layers import LAYERS
 from worker import Failed, Worker
 
 
@@ -49,7 +50,9 @@ class Bench:
     def file(self, model, form):
         path = model_path(self.folder, model, form)
         if self.may_export and not path.exists():
-            command = [sys.executable, Path(__file__).with_name("export.py"), model, "--models-dir", self.folder]
+            # The exporter takes longer to import than a layer does to export.
+            wanted = ["sweep"] if model in LAYERS else [model]
+            command = [sys.executable, Path(__file__).with_name("export.py"), *wanted, "--models-dir", self.folder]
             if subprocess.run(command, stdout=sys.stderr).returncode:
                 sys.exit(f"could not export {model}; is requirements.txt installed, and its environment active?")
         return path

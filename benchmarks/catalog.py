@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from layers import LAYERS
+
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "benchmarks" / "models"
 _COMMON = ("portable", "xnnpack", "onnx")
@@ -28,11 +30,13 @@ TOO_MUCH_FOR_EXECUTORCH = ("volume",)
 PROBES = {"product": _COMMON, "layers30": ("portable", "xnnpack"), "layers300": ("portable", "xnnpack")}
 PRODUCT_SIZES = (1024, 2048, 2048)
 LANGUAGE_MODEL = "smollm2"
-FORMS = NETWORKS | PROBES | {LANGUAGE_MODEL: ("int4", "fp32")}
+FORMS = NETWORKS | PROBES | {LANGUAGE_MODEL: ("int4", "fp32", "q4_0")}
+FORMS |= {name: layer.forms for name, layer in LAYERS.items()}
+_ENDINGS = {"onnx": ".onnx", "q4_0": "-q4_0.gguf"}
 
 
 def model_path(folder, model, form):
-    return folder / (f"{model}.onnx" if form == "onnx" else f"{model}-{form}.pte")
+    return folder / (model + _ENDINGS.get(form, f"-{form}.pte"))
 
 
 def case_path(path):

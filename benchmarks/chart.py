@@ -12,7 +12,7 @@ from latency import OVER_BEST, OVER_EXECUTORCH
 PANELS = {
     "float32": ("Float32, against the fastest of ExecuTorch, ONNX Runtime and OpenVINO", OVER_BEST),
     "int8": ("Int8, against ExecuTorch with XNNPACK", OVER_EXECUTORCH),
-    "smollm2": ("Language model, against ExecuTorch with XNNPACK", OVER_EXECUTORCH),
+    "smollm2": ("Language model, against the faster of ExecuTorch and, in int4, llama.cpp", OVER_BEST),
 }
 WIDTH, MARGIN, LEFT, RIGHT, TOP = 820, 20, 250, 760, 104
 BAR, GAP, HEADING = 12, 9, 34

@@ -1,4 +1,4 @@
-"""Measure pte beside ExecuTorch, ONNX Runtime and OpenVINO, check all outputs, and print Markdown tables.
+"""Measure pte beside ExecuTorch, ONNX Runtime, OpenVINO and llama.cpp, check all outputs, and print Markdown tables.
 
 Install requirements.txt and pte in one environment, and activate it. Missing models are exported as they are needed.
 """
@@ -15,12 +15,14 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+import contention
 import footprint
 import language
 import latency
 import peak
 import sharing
 import starting
+import sweep
 from bench import Bench
 from catalog import FOLDER, FORMS
 from checkout import pte
@@ -32,6 +34,8 @@ SECTIONS = {
     "narrow": latency.narrow,
     "int8": latency.int8,
     "smollm2": language.smollm2,
+    "sweep": sweep.sweep,
+    "busy": contention.busy,
     "call": latency.call,
     "product": peak.product,
     "start": starting.start,
@@ -54,14 +58,15 @@ def processor():
 def versions():
     from pte.kernels import native
 
-    others = {"ExecuTorch": "executorch", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino", "NumPy": "numpy"}
+    others = {"ExecuTorch": "executorch", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
+    others |= {"llama-cpp-python": "llama-cpp-python", "NumPy": "numpy"}
     ours = f"pte {pte.__version__} ({native.status().isa or 'no engine'})"
     return ", ".join([ours, *(f"{name} {version(package)}" for name, package in others.items())])
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: {' '.join(FORMS)}")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="default: all; see catalog.py and layers.py")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument("--rounds", type=int, default=5, metavar="N", help="default: 5")

@@ -13,6 +13,7 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.runtime import Runtime
+from layers import LAYERS
 from torchao.quantization import Int8WeightOnlyConfig, quantize_
 from torchao.quantization.pt2e import quantize_pt2e
 
@@ -85,7 +86,7 @@ def export_program(model, inputs, form, path):
 
 def export(name, form, path):
     torch.manual_seed(0)
-    model, inputs = getattr(networks, name)()
+    model, inputs = networks.single_layer(LAYERS[name]) if name in LAYERS else getattr(networks, name)()
     model.eval().requires_grad_(False)
     # An interrupted export must not leave a file that looks finished.
     partial = path.with_suffix(".partial")
@@ -96,24 +97,35 @@ def export(name, form, path):
     partial.replace(path)
 
 
+def export_missing(name, form, folder):
+    if (path := model_path(folder, name, form)).exists():
+        return
+    if form == "q4_0":
+        # It needs llama.cpp, which nothing else does.
+        import gguf_model
+
+        gguf_model.export(path)
+    elif name == LANGUAGE_MODEL:
+        smollm2.export(form, path)
+    else:
+        export(name, form, path)
+    print(f"exported {path.name}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=FORMS)
+    parser.add_argument("model", choices=[*FORMS, "sweep"], metavar="model", help="sweep is all the single layers")
     parser.add_argument("forms", nargs="*", metavar="form", help="default: all; files that exist are kept")
     parser.add_argument("--models-dir", type=Path, default=FOLDER, metavar="DIR")
     args = parser.parse_args()
-    if set(args.forms) - set(FORMS[args.model]):
-        parser.error(f"the forms of {args.model} are {', '.join(FORMS[args.model])}")
+    names = list(LAYERS) if args.model == "sweep" else [args.model]
+    if set(args.forms) - set(FORMS[names[0]]):
+        parser.error(f"the forms of {args.model} are {', '.join(FORMS[names[0]])}")
     args.models_dir.mkdir(parents=True, exist_ok=True)
-    for form in args.forms or FORMS[args.model]:
-        path = model_path(args.models_dir, args.model, form)
-        if not path.exists():
-            with torch.no_grad():
-                if args.model == LANGUAGE_MODEL:
-                    smollm2.export(form, path)
-                else:
-                    export(args.model, form, path)
-            print(f"exported {path.name}", flush=True)
+    with torch.no_grad():
+        for name in names:
+            for form in (form for form in FORMS[name] if form in args.forms or not args.forms):
+                export_missing(name, form, args.models_dir)
 
 
 if __name__ == "__main__":

@@ -245,3 +245,12 @@ def layers(count, width=32):
 
 
 layers30, layers300 = partial(layers, 30), partial(layers, 300)
+
+
+def single_layer(layer):
+    kind = nn.ConvTranspose2d if layer.is_transposed else nn.Conv2d
+    options = {"stride": layer.stride, "dilation": layer.dilation, "groups": layer.groups}
+    convolution = kind(
+        layer.inputs, layer.outputs, layer.window, padding=(layer.window - 1) // 2 * layer.dilation, **options
+    )
+    return nn.Sequential(convolution, nn.ReLU()), (torch.randn(1, layer.inputs, layer.size, layer.size),)

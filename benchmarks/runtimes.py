@@ -127,3 +127,36 @@ class OpenVino(Runtime):
 
     def bind(self, inputs):
         return lambda: self.model.infer(list(inputs), share_inputs=True).to_tuple()
+
+
+class LlamaCpp(Runtime):
+    """Through its C interface, with its defaults. It takes a language model's tokens and the first one's position."""
+
+    def __init__(self, threads):
+        import llama_cpp
+
+        llama_cpp.llama_backend_init()
+        llama_cpp._logger.set_verbose(False)
+        self._library, self._threads, self.model = llama_cpp, threads, None
+
+    def load(self, path):
+        library = self._library
+        options = library.llama_context_default_params()
+        options.n_threads = options.n_threads_batch = self._threads
+        self.model = library.llama_model_load_from_file(bytes(path), library.llama_model_default_params())
+        self._context = library.llama_init_from_model(self.model, options)
+        self._vocabulary_size = library.llama_vocab_n_tokens(library.llama_model_get_vocab(self.model))
+
+    def unload(self):
+        if self.model:
+            self._library.llama_free(self._context)
+            self._library.llama_model_free(self.model)
+        super().unload()
+
+    def run(self, inputs):
+        library, tokens = self._library, inputs[0][0].astype(np.int32)
+        library.llama_memory_seq_rm(library.llama_get_memory(self._context), 0, int(inputs[1][0]), -1)
+        batch = library.llama_batch_get_one(np.ctypeslib.as_ctypes(tokens), len(tokens))
+        if library.llama_decode(self._context, batch):
+            raise RuntimeError("llama.cpp could not decode")
+        return [np.ctypeslib.as_array(library.llama_get_logits(self._context), (1, self._vocabulary_size)).copy()]
