@@ -61,8 +61,8 @@ def narrow_source(constant: object) -> Constant | None:
     """What `widened` made this from, if it did."""
     if not (isinstance(constant, Constant) and constant.function is _widened):
         return None
-    source: Constant
     (source,) = constant.args
+    assert isinstance(source, Constant)
     return source
 
 
