@@ -43,11 +43,9 @@ def main(argv: list[str]) -> int:
     if options.isa and not here.isa:
         raise NotSupported(f"compiling for {options.isa} needs the native engine: {native.status().reason}")
     assert here.options is not None
-    load_options, status = LoadOptions(data=options.data, cache=options.cache), 0
-    for tiles in TILES[options.isa] if options.isa else [here.options.tiles]:
-        backends = replace(here, options=replace(here.options, tiles=tiles))
-        status |= _compile(options.file, load_options, backends, options.isa or here.isa or "NumPy")
-    return status
+    backends = replace(here, options=replace(here.options, tiles=TILES[options.isa])) if options.isa else here
+    load_options = LoadOptions(data=options.data, cache=options.cache)
+    return _compile(options.file, load_options, backends, options.isa or here.isa or "NumPy")
 
 
 @collector_paused

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from pte.accel.cpu.activation import activation_of
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.quantization import UNQUANTIZED, Quantization
 from pte.accel.cpu.view import View
-from pte.core.record import record
+from pte.core.record import record, replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.ir import Node, Value
 from pte.graph.rewrites.factors import is_moderate
@@ -45,6 +47,20 @@ def absorb_epilogue(builder: Builder, order: Sequence[int] | None, activation: b
         builder.absorb(node)
         return Epilogue(residual, low, high, *found, absorb_rounding(builder))
     return Epilogue(residual, low, high)
+
+
+def absorb_integer_epilogue(builder: Builder, order: Sequence[int] | None) -> tuple[Epilogue, Quantization]:
+    """With None for `order`, the step only clamps. With bytes out, the clamp is in their units too."""
+    epilogue = absorb_epilogue(builder, order, activation=order is not None)
+    quantization = absorb_quantize(builder) if epilogue.only_clamps else UNQUANTIZED
+    if quantization.is_float:
+        return epilogue, quantization
+    with np.errstate(over="ignore"):
+        steps = np.rint(
+            np.array([epilogue.low, epilogue.high], np.float32) * (np.float32(1) / np.float32(quantization.scale))
+        )
+    low, high = np.clip(steps + quantization.zero, quantization.low, quantization.high).tolist()
+    return replace(epilogue, low=low, high=high), quantization
 
 
 def absorb_clamp(builder: Builder) -> tuple[float, float]:

@@ -22,8 +22,8 @@ def static_int8(
     scales: Constant,
     bias: Constant | None,
     quantizations: tuple[Quantization, Quantization],
-    groups: int,
-    pixels_per_tap: int,
+    groups: int = 1,
+    pixels_per_tap: int = 1,
 ) -> PackedWeights:
     """Both tensors' scales and zero points go into scales and bias."""
     source, out = quantizations

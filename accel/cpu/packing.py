@@ -107,10 +107,13 @@ def padded_rows(vector: Constant, rows: int, multiple: int) -> Constant:
 
 
 def taps_first(weight: Constant, multiple: int) -> Constant:
-    """A depthwise filter [channels, 1, *window] as float32 [tap, channel], the channels padded to a multiple."""
-    channels, taps = weight.shape[0], math.prod(weight.shape[1:])
-    turned = Constant.computed(weight.scalar_type, (taps, channels), _turned, weight)
-    return padded_rows(turned, taps, multiple)
+    """[channels, group channels, *window] as float32 [turn, tap, channel], the channels padded to a multiple.
+
+    The engine's depthwise.h says what a turn is.
+    """
+    channels, rows = weight.shape[0], math.prod(weight.shape[1:])
+    turned = Constant.computed(weight.scalar_type, (rows, channels), _turned, weight)
+    return padded_rows(turned, rows, multiple)
 
 
 def zeros(count: int) -> Constant:
@@ -181,7 +184,9 @@ def _padded_rows(vector: Array, shape: tuple[int, int]) -> Array:
 
 
 def _turned(weight: Array) -> Array:
-    return weight.reshape(len(weight), -1).T
+    channels, depth = weight.shape[:2]
+    inputs, turns = np.arange(channels), np.arange(depth)[:, None]
+    return weight.reshape(channels, depth, -1)[inputs ^ turns, inputs % depth].swapaxes(1, 2)
 
 
 def _paired_bfloat16(weight: Array, shape: Shape, width: int) -> Array:

@@ -18,7 +18,7 @@ def convolve(builder: Builder, image: View, filters: View, bias: View | None, gr
     order, lanes = channels_last(image.rank), builder.target.lanes
     if is_depthwise(filters, groups):
         shifts = _taps_first(builder, bias or builder.constant(packing.zeros(groups)), lanes)
-        fields = {"weights": _taps_first(builder, filters, lanes), "bias": shifts}
+        fields = {"weights": _taps_first(builder, filters, lanes), "bias": shifts, "group_channels": 1}
         return slide(
             builder, "depthwise", Stored(image), order, geometry, **fields, epilogue=absorb_epilogue(builder, order)
         )

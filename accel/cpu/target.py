@@ -36,8 +36,8 @@ class Target:
 
     @property
     def operand_type(self) -> ScalarType:
-        """How activations enter an int8 product: as many as fill 32 bits."""
-        return ScalarType.INT16 if self.dot_depth == 2 else ScalarType.UINT8 if self.operand_offset else ScalarType.INT8
+        """How activations enter an int8 product. Without a dot product of bytes, they are widened."""
+        return ScalarType.INT16 if self.dot_depth < 4 else ScalarType.UINT8 if self.operand_offset else ScalarType.INT8
 
 
 @record(frozen=True, eq=False)

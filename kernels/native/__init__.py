@@ -11,7 +11,11 @@ from pte.core.errors import InvalidArgument
 from pte.core.record import record
 
 # Each architecture's instruction sets, best last.
-_LADDERS = (("generic", "avx2", "avx512", "avx512vnni"), ("generic", "neon", "neondot"))
+_LADDERS = (
+    ("generic", "avx2", "avx512", "avx512vnni"),
+    ("generic", "armv7"),
+    ("generic", "neon", "neondot", "neoni8mm"),
+)
 # Each instruction set, with those below it.
 _LEVELS = {isa: ladder[: rung + 1] for ladder in _LADDERS for rung, isa in enumerate(ladder)}
 

@@ -9,7 +9,7 @@ DELEGATES = ("mpsgraph", "nnapi")
 
 @record(frozen=True)
 class Tiles:
-    """How an instruction set's kernels want their weights packed. `vector.h` and `bytes.h` explain each number."""
+    """How an instruction set's kernels want their weights packed. `vector.h` and `dot.h` explain each number."""
 
     lanes: int
     panel: int
@@ -17,16 +17,15 @@ class Tiles:
     operand_offset: int
 
 
-_PLAIN_C, _SSE2 = Tiles(4, 8, 4, 0), Tiles(4, 8, 2, 0)
-# The generic kernels multiply bytes in one way on x86-64, and in another everywhere else.
 TILES = {
-    "generic": (_PLAIN_C, _SSE2),
-    "armv7": (_PLAIN_C,),
-    "avx2": (Tiles(8, 16, 2, 0),),
-    "avx512": (Tiles(16, 64, 2, 0),),
-    "avx512vnni": (Tiles(16, 64, 4, 128),),
-    "neon": (Tiles(4, 16, 2, 0),),
-    "neondot": (Tiles(4, 16, 4, 0),),
+    "generic": Tiles(4, 8, 4, 0),
+    "avx2": Tiles(8, 16, 2, 0),
+    "avx512": Tiles(16, 64, 2, 0),
+    "avx512vnni": Tiles(16, 64, 4, 128),
+    "armv7": Tiles(4, 8, 1, 0),
+    "neon": Tiles(4, 16, 1, 0),
+    "neondot": Tiles(4, 16, 4, 0),
+    "neoni8mm": Tiles(4, 16, 8, 0),
 }
 
 

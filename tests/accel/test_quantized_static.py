@@ -117,6 +117,17 @@ def test_depthwise_convolution(net):
     check_layer(net, convolution(net, net.pick(*TAILS[1:]), 1, 1))
 
 
+@programs(30)
+def test_depthwise_convolution_of_whole_vectors_and_more(net):
+    check_layer(net, convolution(net, net.pick(32, 33, 48, 71), 1, 1, room=(0, 1, 4, 37), rank=2))
+
+
+@programs(20)
+def test_groups_that_share_a_vector(net):
+    width = net.pick(2, 4, 8, 16)
+    check_layer(net, convolution(net, net.pick(32, 48, 80) // width, width, width, room=(0, 1, 4, 37), rank=2))
+
+
 @programs(5)
 def test_convolution_of_a_volume(net):
     check_layer(net, convolution(net, *net.pick((1, 3, 19), (2, 9, 5), (19, 1, 1), (8, 1, 1)), room=(0, 1, 4), rank=3))

@@ -235,10 +235,12 @@ class Net:
                 operators()[name], examples, dtype and np.dtype(dtype), [UNBOUNDED] * (outs or 0), outs != 1
             )
             arrays = [np.zeros(0, np.float32) if array is None else np.asarray(array) for array in arrays]
-            # NumPy 1 widens a rank-0 float32 that meets a Python number. A file's output would say float32.
-            has_doubles = any(getattr(example, "dtype", "") == "float64" for example in leaves(examples))
-            if not (dtype or arrays[0].ndim or has_doubles) and arrays[0].dtype == "float64":
-                dtype = "float32"
+            # NumPy 1 widens a rank-0 float32 that meets a Python number, and all that it transforms. A file would not.
+            has_doubles = any(
+                getattr(example, "dtype", "") in ("float64", "complex128") for example in leaves(examples)
+            )
+            if not (dtype or has_doubles) and (not arrays[0].ndim or name.startswith("aten::_fft")):
+                dtype = {"float64": "float32", "complex128": "complex64"}.get(arrays[0].dtype.name)
             arrays[0] = arrays[0].astype(dtype or arrays[0].dtype)
         results = [
             Traced(self._method.tensor(a.dtype, bound or a.shape, dynamic=dynamic, dim_order=dim_order), a, dynamic)

@@ -114,7 +114,7 @@ def test_the_stated_result_types_are_pytorchs(name):
 @needs_engine
 @pytest.mark.parametrize("name", NATIVE)
 def test_the_engine_takes_a_sample_of_each_operator_that_is_listed_as_native(name):
-    cpu = CpuBackend(TILES["generic"][0], low_memory=False)
+    cpu = CpuBackend(TILES["generic"], low_memory=False)
     decomposer = Decomposer(cpu.refusals, {})
 
     def is_taken(sample, constants):

@@ -111,4 +111,4 @@ def test_python_and_the_engine_agree_on_the_control_steps_and_the_tiles(engine):
     assert opcodes == [code.SCALAR, code.CHECK, code.JUMP, code.HOST]
     assert list(field_type("scalar_function").detail) == list(SCALAR_FUNCTIONS)
     for isa, numbers in native.engine().instruction_sets().items():
-        assert Tiles(*numbers) in TILES[isa]
+        assert Tiles(*numbers) == TILES[isa]

@@ -38,12 +38,12 @@ def test_external_weights_and_low_memory_are_those_of_the_load(command, compiled
 def test_an_entry_for_an_instruction_set_serves_that_one(command, folder, engine, compiled, monkeypatch, isa):  # noqa: F811
     case = read_case("cnn-xnnpack")
     assert command("compile", str(case.path), "--cache", "plans", "--isa", isa).status == 0
-    assert len(entries(folder / "plans")) == len(TILES[isa])
+    assert len(entries(folder / "plans")) == 1
     for own, numbers in native.engine().instruction_sets().items():
         monkeypatch.setenv("PTE_ISA", own)
         compiled.clear()
         case.run(pte.load(case.path, cache="plans"))
-        assert bool(compiled) == (Tiles(*numbers) not in TILES[isa])
+        assert bool(compiled) == (Tiles(*numbers) != TILES[isa])
 
 
 @pytest.mark.parametrize("name", ["run", "bench", "profile", "verify"])

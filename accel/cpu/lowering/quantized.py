@@ -3,20 +3,17 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from pte.accel.cpu import integer_packing
+from pte.accel.cpu import integer_depthwise, integer_packing
 from pte.accel.cpu.builder import Builder, Deferred
-from pte.accel.cpu.epilogue import Epilogue, absorb_epilogue, absorb_quantize
+from pte.accel.cpu.epilogue import absorb_epilogue, absorb_integer_epilogue
 from pte.accel.cpu.formula import converted, typed
 from pte.accel.cpu.integer_packing import ACTIVATION_BLOCK_BYTES
-from pte.accel.cpu.lowering.windows import depthwise, geometry_of, is_depthwise, with_row_taps
+from pte.accel.cpu.lowering.windows import depthwise, geometry_of, has_narrow_groups, is_depthwise, with_row_taps
 from pte.accel.cpu.packing import BLOCK_DEPTH
 from pte.accel.cpu.product import Geometry, Pixels, channels_last, emit_product
-from pte.accel.cpu.quantization import UNQUANTIZED, Quantization, Stored, dequantized, requantize, stored, stored_bytes
+from pte.accel.cpu.quantization import Quantization, Stored, dequantized, requantize, stored, stored_bytes
 from pte.accel.cpu.view import View
 from pte.core.layout import round_up
-from pte.core.record import replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
 from pte.graph.handlers import Handlers
@@ -44,7 +41,11 @@ def quantize(builder: Builder, input: Value, scale: float, zero: int, low: int, 
 @lowerings.on(DEQUANTIZE)
 def dequantize(builder: Builder, input: Value, scale: float, zero: int) -> Deferred | View:
     require_float32(builder.output)
-    floats = dequantized(builder, stored_bytes(builder, input, scale, zero))
+    source = stored_bytes(builder, input, scale, zero)
+    # Bytes are a quarter as much to rearrange.
+    if builder.is_result(builder.output):
+        source = Stored(builder.dense(source.view, builder.output.order), source.quantization)
+    floats = dequantized(builder, source)
     return floats.make() if input.variable else floats
 
 
@@ -98,12 +99,14 @@ def convolution(
     filters, scales, shifts = _parameters(weight, weight_scales, bias)
     source = stored_bytes(builder, input, scale, zero)
     geometry = geometry_of(builder, input, filters, stride, padding, dilation)
+    if has_narrow_groups(builder, filters, groups) and integer_depthwise.suits(builder.target, filters, geometry):
+        return integer_depthwise.convolve(builder, source, filters, scales, shifts, geometry)
     if is_depthwise(filters, groups):
         floats = Constant.computed(ScalarType.FLOAT32, filters.shape, dequantize_weight, filters, scales)
         return depthwise(builder, source, floats, shifts, geometry)
     image, geometry, pixels_per_tap = with_row_taps(builder, source.view, geometry, groups, zero)
     order = channels_last(input.rank)
-    epilogue, quantization = _absorb_output(builder, order)
+    epilogue, quantization = absorb_integer_epilogue(builder, order)
     quantizations = (source.quantization, quantization)
     weights = integer_packing.static_int8(
         builder.target, filters, scales, shifts, quantizations, groups, pixels_per_tap
@@ -119,10 +122,8 @@ def linear(
 ) -> View:
     filters, scales, shifts = _parameters(weight, weight_scales, bias)
     source, order = stored_bytes(builder, input, scale, zero), tuple(range(input.rank))
-    epilogue, quantization = _absorb_output(builder, order)
-    weights = integer_packing.static_int8(
-        builder.target, filters, scales, shifts, (source.quantization, quantization), 1, 1
-    )
+    epilogue, quantization = absorb_integer_epilogue(builder, order)
+    weights = integer_packing.static_int8(builder.target, filters, scales, shifts, (source.quantization, quantization))
     operands = _operands(builder, source, order, filters.shape[1], 1)
     out = builder.allocate(builder.output.shape, quantization.scalar_type)
     return emit_product(builder, out, operands, weights, Geometry.of_rows(product(input.shape[:-1])), epilogue)
@@ -178,23 +179,11 @@ def _parameters(weight: Value, scales: Value, bias: Value | None) -> tuple[Const
     return filters, constant_of(scales, "weight's scale"), bias and constant_of(bias, "bias")
 
 
-def _absorb_output(builder: Builder, order: tuple[int, ...]) -> tuple[Epilogue, Quantization]:
-    """With bytes out, the clamp is in their units too."""
-    epilogue = absorb_epilogue(builder, order)
-    quantization = absorb_quantize(builder) if epilogue.only_clamps else UNQUANTIZED
-    if quantization.is_float:
-        return epilogue, quantization
-    with np.errstate(over="ignore"):
-        steps = np.rint(
-            np.array([epilogue.low, epilogue.high], np.float32) * (np.float32(1) / np.float32(quantization.scale))
-        )
-    low, high = np.clip(steps + quantization.zero, quantization.low, quantization.high).tolist()
-    return replace(epilogue, low=low, high=high), quantization
-
-
 def _operands(builder: Builder, source: Stored, order: tuple[int, ...], depth: int, groups: int) -> Pixels:
     operand_size = builder.target.operand_type.itemsize
-    return Pixels(builder.shared(_widened, source.view, order), depth * groups * operand_size, depth * operand_size)
+    is_ready = source.view.scalar_type is builder.target.operand_type and depth % builder.target.dot_depth == 0
+    operands = builder.dense(source.view, order) if is_ready else builder.shared(_widened, source.view, order)
+    return Pixels(operands, depth * groups * operand_size, depth * operand_size)
 
 
 def _widened(builder: Builder, view: View, order: tuple[int, ...]) -> View:
@@ -209,7 +198,7 @@ def _quantized_rows(
     builder: Builder, input: Value, depth: int, nonbatch_dims: int, method: str, least_scale: float, format: str
 ) -> Pixels:
     target, first = builder.target, input.rank - nonbatch_dims
-    row_bytes = round_up(depth, target.lanes) * target.operand_type.itemsize
+    row_bytes = round_up(depth, max(target.lanes, target.dot_depth)) * target.operand_type.itemsize
     if format == "int4":
         row_bytes = round_up(depth, BLOCK_DEPTH) // BLOCK_DEPTH * ACTIVATION_BLOCK_BYTES
     rows = product(input.shape[:-1])

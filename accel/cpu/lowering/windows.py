@@ -61,7 +61,7 @@ def convolution(
         return transposed.convolve(builder, builder.view(input), filters, shifts, groups, geometry)
     if winograd.suits(builder, filters, groups, geometry):
         return winograd.convolve(builder, builder.view(input), filters, shifts, geometry)
-    if is_depthwise(filters, groups):
+    if has_narrow_groups(builder, filters, groups):
         if source := builder.source_of(input, Expansion):
             return depthwise(builder, Stored(source.image), filters, shifts, geometry, source.fields(builder))
         return depthwise(builder, stored(builder, input), filters, shifts, geometry)
@@ -112,6 +112,12 @@ def is_depthwise(filters: Constant | View, groups: int) -> bool:
     return groups > 1 and filters.shape[:2] == (groups, 1)
 
 
+def has_narrow_groups(builder: Builder, filters: Constant, groups: int) -> bool:
+    """Whether a vector holds whole groups, each with as many outputs as inputs. Depthwise ones are the narrowest."""
+    outputs, depth = filters.shape[:2]
+    return groups > 1 and depth > 0 and outputs == groups * depth and builder.target.lanes % depth == 0
+
+
 def depthwise(
     builder: Builder,
     source: Stored,
@@ -124,7 +130,7 @@ def depthwise(
     weights = builder.constant(packing.taps_first(filters, lanes))
     shifts = builder.constant(packing.padded_rows(bias or packing.zeros(filters.shape[0]), 1, lanes))
     fields = {"expansion": expansion, "weights": weights, "bias": shifts, "epilogue": absorb_epilogue(builder, order)}
-    return slide(builder, "depthwise", source, order, geometry, **fields)
+    return slide(builder, "depthwise", source, order, geometry, group_channels=filters.shape[1], **fields)
 
 
 def slide(

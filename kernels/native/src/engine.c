@@ -7,7 +7,8 @@
 
 #include "control.h"
 
-extern const pte_isa pte_isa_generic, pte_isa_avx2, pte_isa_avx512, pte_isa_avx512vnni, pte_isa_neon, pte_isa_neondot;
+extern const pte_isa pte_isa_generic, pte_isa_avx2, pte_isa_avx512, pte_isa_avx512vnni;
+extern const pte_isa pte_isa_armv7, pte_isa_neon, pte_isa_neondot, pte_isa_neoni8mm;
 const pte_isa *const pte_isas[] = {
     &pte_isa_generic,
 #if defined(__x86_64__)
@@ -17,6 +18,9 @@ const pte_isa *const pte_isas[] = {
 #elif defined(__aarch64__)
     &pte_isa_neon,
     &pte_isa_neondot,
+    &pte_isa_neoni8mm,
+#elif defined(PTE_ARMV7)
+    &pte_isa_armv7,
 #endif
     NULL,
 };

@@ -42,7 +42,7 @@ typedef struct {
 
 typedef pte_status pte_kernel(pte_run *run, const void *step);
 
-/* What the layouts of weights and of scratch depend on: see vector.h and bytes.h. */
+/* What the layouts of weights and of scratch depend on: see vector.h and dot.h. */
 typedef struct {
     int lanes, panel, dot_depth, operand_offset;
 } pte_tiles;
@@ -60,6 +60,12 @@ struct pte_isa {
     const struct pte_format *formats;
     pte_converter *convert_run;
 };
+
+/* GCC can use NEON in some functions only, but not in a build for ARMv6 or for soft floats. Clang never can. */
+#if defined(__arm__) && defined(__linux__) &&                                                                          \
+    (defined(__ARM_NEON) || (!defined(__clang__) && __ARM_ARCH >= 7 && defined(__ARM_FP)))
+#define PTE_ARMV7
+#endif
 
 /* The instruction sets of this build, best last, then NULL. */
 extern const pte_isa *const pte_isas[];

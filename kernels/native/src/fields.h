@@ -50,7 +50,9 @@ STRUCT(window, int64_t batch, int64_t in_height, int64_t in_width, int64_t out_h
        int64_t height, int64_t width, int64_t stride_y, int64_t stride_x, int64_t pad_top, int64_t pad_left,
        int64_t dilation_y, int64_t dilation_x, OPTIONAL window_axis slices);
 
-INLINE window_axis slices_of(const window *w) { return w->slices.taps ? w->slices : (window_axis){1, 1, 1, 1, 0, 1}; }
+INLINE window_axis slices_of(const window *w) {
+    return w->slices.taps ? w->slices : (window_axis){.size = 1, .count = 1, .taps = 1, .stride = 1, .dilation = 1};
+}
 
 /* Each slice of the output counts as one. */
 INLINE int64_t output_images(const window *w) { return times(w->batch, slices_of(w).count); }

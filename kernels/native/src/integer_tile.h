@@ -5,6 +5,7 @@
 #pragma once
 
 #include "coding.h"
+#include "dot.h"
 #include "tile.h"
 
 enum { BLOCK_DEPTH = 32 };
@@ -50,66 +51,121 @@ static NOINLINE void finish_scaled(const tile *shared, tile_sums sums, int rows)
 
 typedef vint integer_sums[TILE_ROWS][TILE_VECTORS];
 
-/* Whole rows of bytes, straight from the registers. In a shallow layer this is half of the work. */
-INLINE void finish_bytes(const tile *shared, integer_sums sums, int rows) {
+/* Rows of bytes, straight from the registers. In a shallow layer this is half of the work. */
+INLINE void finish_bytes(const tile *shared, integer_sums sums, int rows, int vectors) {
     const tile t = *shared;
+    const int whole = vectors - HAS_MASKS;
     UNROLL
-    for (int r = 0; r < rows; r++) {
-        vint rounded[TILE_VECTORS];
+    for (int v = 0; v < vectors; v += 2) {
+        vfloat scales[2], biases[2];
         UNROLL
-        for (int v = 0; v < TILE_VECTORS; v++) {
-            vfloat x = multiply_add(to_float(sums[r][v]), load(t.scales + v * LANES), load(t.bias + v * LANES));
-            rounded[v] = rounded_within(x, splat(t.low), splat(t.high));
-            if (v % 2)
-                store_byte_vectors((int8_t *)t.out + r * t.out_stride + (v - 1) * LANES, rounded[v - 1], rounded[v]);
+        for (int i = 0; i < 2; i++)
+            scales[i] = load(t.scales + (v + i) * LANES), biases[i] = load(t.bias + (v + i) * LANES);
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            int8_t *out = (int8_t *)t.out + r * t.out_stride + v * LANES;
+            vint rounded[2];
+            UNROLL
+            for (int i = 0; i < 2; i++) {
+                const vfloat x = multiply_add(to_float(sums[r][least(v + i, vectors - 1)]), scales[i], biases[i]);
+                rounded[i] = rounded_within(x, splat(t.low), splat(t.high));
+            }
+            if (v + 1 < whole) store_byte_vectors(out, rounded[0], rounded[1]);
+            else if (v < whole) store_bytes(out, rounded[0]);
+            if (HAS_MASKS && v + 2 >= vectors)
+                store_partial_bytes(out + whole % 2 * LANES, rounded[whole % 2], t.columns - whole * LANES);
         }
     }
 }
 
-INLINE void accumulate_bytes(integer_sums sums, const operand *const *left, int64_t k, const int8_t *panel, int rows,
-                             int vectors) {
-    vint weights[TILE_VECTORS];
+#ifdef ISA_I8MM
+/* Two rows share two accumulators for each vector of columns, of which the first has its first two columns. */
+INLINE int accumulators_for(int rows) { return rows + rows % 2; }
+
+INLINE vint load_row_pair(const int8_t *first, const int8_t *second) {
+    return (vint)vcombine_s8(vld1_s8(first), vld1_s8(second));
+}
+
+INLINE void accumulate_bytes(integer_sums sums, const operand *const *left, ptrdiff_t k, const int8_t *panel, int rows,
+                             int vectors, int depth) {
+    (void)depth;
+    vint pairs[TILE_ROWS / 2];
     UNROLL
-    for (int v = 0; v < vectors; v++) weights[v] = load_weights(panel + v * LANES * DOT_DEPTH);
+    for (int r = 0; r < rows; r += 2) pairs[r / 2] = load_row_pair(left[r] + k, left[least(r + 1, rows - 1)] + k);
     UNROLL
-    for (int r = 0; r < rows; r++) {
-        vint operands = splat_word(left[r] + k);
+    for (int half = 0; half < 2 * vectors; half++) {
+        const vint columns = load_ints(panel + half * sizeof(vint));
+        UNROLL
+        for (int r = 0; r < rows; r += 2)
+            sums[r + half % 2][half / 2] = square_add(sums[r + half % 2][half / 2], pairs[r / 2], columns);
+    }
+}
+
+INLINE void part_rows(integer_sums sums, int rows, int vectors) {
+    UNROLL
+    for (int r = 0; r < rows; r += 2) {
         UNROLL
         for (int v = 0; v < vectors; v++) {
-            sums[r][v] = dot_add(sums[r][v], operands, weights[v]);
-            PIN(sums[r][v]);
+            const vint first = sums[r][v], second = sums[r + 1][v];
+            sums[r][v] = SHUFFLED(vint, first, second, 0, 1, 4, 5);
+            sums[r + 1][v] = SHUFFLED(vint, first, second, 2, 3, 6, 7);
         }
     }
 }
+#else
+INLINE int accumulators_for(int rows) { return rows; }
+
+/* `depth` rows of the panel: UNROLLED, or DOT_DEPTH. */
+INLINE void accumulate_bytes(integer_sums sums, const operand *const *left, ptrdiff_t k, const int8_t *panel, int rows,
+                             int vectors, int depth) {
+#if defined(HAS_LANE_PRODUCTS) && defined(WIDE_OPERANDS)
+    add_short_lanes(sums, left, k, panel, rows, vectors, depth);
+#else
+    UNROLL
+    for (int step = 0; step < depth; step += DOT_DEPTH) {
+        vint weights[TILE_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++) weights[v] = load_weights(panel + step * PANEL + v * LANES * DOT_DEPTH);
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++) sums[r][v] = shared_dot_add(sums[r][v], left[r] + k + step, weights[v]);
+        }
+    }
+#endif
+}
+#endif
 
 INLINE void multiply_int8(const tile *t, int rows, int vectors) {
+    enum { STRIDE = DOT_DEPTH > (int)UNROLLED ? (int)DOT_DEPTH : (int)UNROLLED };
     integer_sums sums;
     UNROLL
-    for (int r = 0; r < rows; r++) {
+    for (int r = 0; r < accumulators_for(rows); r++) {
         UNROLL
         for (int v = 0; v < vectors; v++) sums[r][v] = (vint){0};
     }
     const int8_t *panel = t->panel;
     const char *ahead = t->ahead;
-    const int64_t depth = t->depth;
+    const ptrdiff_t depth = (ptrdiff_t)t->depth;
     for (int64_t tap = 0; tap < t->taps; tap++) {
         const operand *left[TILE_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++) left[r] = t->left[tap * t->left_stride + r];
-        int64_t k = 0;
-        for (; k + UNROLLED <= depth; k += UNROLLED, panel += UNROLLED * PANEL, ahead += CACHE_LINE) {
+        ptrdiff_t k = 0;
+        for (; k + STRIDE <= depth; k += STRIDE, panel += STRIDE * PANEL, ahead += STRIDE / UNROLLED * CACHE_LINE) {
             __builtin_prefetch(ahead, 0, 2);
             /* Hides the index's progress, or GCC would advance a pointer for each row. */
             __asm__("" : "+r"(k));
-            UNROLL
-            for (int step = 0; step < UNROLLED; step += DOT_DEPTH)
-                accumulate_bytes(sums, left, k + step, panel + step * PANEL, rows, vectors);
+            accumulate_bytes(sums, left, k, panel, rows, vectors, STRIDE);
         }
-        for (; DOT_DEPTH < (int)UNROLLED && k < depth; k += DOT_DEPTH, panel += DOT_DEPTH * PANEL)
-            accumulate_bytes(sums, left, k, panel, rows, vectors);
+        for (; DOT_DEPTH < (int)STRIDE && k < depth; k += DOT_DEPTH, panel += DOT_DEPTH * PANEL)
+            accumulate_bytes(sums, left, k, panel, rows, vectors, DOT_DEPTH);
     }
-    if (vectors == TILE_VECTORS && t->out_size == 1 && t->columns == PANEL) {
-        finish_bytes(t, sums, rows);
+#ifdef ISA_I8MM
+    part_rows(sums, rows, vectors);
+#endif
+    if (t->out_size == 1 && is_stored_directly(t, vectors)) {
+        finish_bytes(t, sums, rows, vectors);
         return;
     }
     tile_sums reals;
@@ -123,7 +179,7 @@ INLINE void multiply_int4(const tile *t, int rows, int vectors) {
     UNROLL
     for (int r = 0; r < rows; r++) left[r] = t->left[r];
     const nibble_block *block = t->panel;
-    for (int64_t b = 0; b < t->depth / BLOCK_DEPTH; b++, block++) {
+    for (int64_t b = 0, blocks = t->depth / BLOCK_DEPTH; b < blocks; b++, block++) {
         UNROLL
         for (size_t line = 0; line < sizeof *block; line += CACHE_LINE)
             __builtin_prefetch(t->ahead + b * sizeof *block + line, 0, 2);
@@ -141,10 +197,9 @@ INLINE void multiply_int4(const tile *t, int rows, int vectors) {
                 nibbles[v] = load_ints(block->nibbles[step / 2][v * LANES]) >> step % 2 * 4 & 0x0f0f0f0f;
             UNROLL
             for (int r = 0; r < rows; r++) {
-                vint activations = splat_word(left[r][b].elements + 4 * step);
                 UNROLL
                 for (int v = 0; v < vectors; v++) {
-                    sums[r][v] = nibble_dot_add(sums[r][v], nibbles[v], activations);
+                    sums[r][v] = nibble_dot_add(sums[r][v], nibbles[v], left[r][b].elements + 4 * step);
                     PIN(sums[r][v]);
                 }
             }

@@ -9,18 +9,18 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 #ifndef _mm512_cvtepi8_epi32 /* SIMDe 0.7 lacks it. */
-typedef int8_t sixteen_bytes __attribute__((vector_size(16)));
-#define _mm512_cvtepi8_epi32(x) __builtin_convertvector((sixteen_bytes)(x), vint)
+#define _mm512_cvtepi8_epi32(x) __builtin_convertvector((int8_t __attribute__((vector_size(16))))(x), vint)
 #endif
 #elif defined(ISA_AVX2) || defined(ISA_AVX512)
 #include <immintrin.h>
 #elif defined(ISA_NEON)
 #include <arm_neon.h>
-#ifndef __clang__
+#endif
+
+#if (defined(ISA_NEON) || defined(ISA_ARMV7)) && !defined(__clang__)
 /* Scheduling before registers are allocated hoists a tile's loads until its sums spill. Before version 12, GCC may
  * forget the build's own options here, so they are repeated. */
 #pragma GCC optimize("no-schedule-insns", "no-strict-aliasing", "no-math-errno")
-#endif
 #endif
 
 #define PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)

@@ -19,6 +19,11 @@ enum {
     TICKET_BITS = 24,
     /* A job of this many cycles can be stopped part-way. */
     LONG_CYCLES = 10000000,
+    /* For `turns`, in nanoseconds. */
+    MILLISECOND = 1000000,
+    REMEMBERED = 32 * MILLISECOND,
+    SHORTEST_REST = 4 * MILLISECOND,
+    LONGEST_REST = 256 * MILLISECOND,
 };
 #define TICKET_MASK ((UINT64_C(1) << TICKET_BITS) - 1)
 
@@ -67,10 +72,43 @@ static inline void relax(void) {
 #endif
 }
 
-static int64_t nanoseconds(void) {
+static int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static int64_t nanoseconds(void) { return read_clock(CLOCK_MONOTONIC); }
+
+/* A worker that loses its processor in the middle of a piece holds up the whole job, for far longer than it could have
+ * saved. So one that has lately `lost` much of its time `awake` rests, for longer each time, and the others go on. */
+typedef struct {
+    int64_t counted_at, processor_time, awake, lost, rest;
+} turns;
+
+static void start_counting(turns *t) {
+    t->counted_at = nanoseconds(), t->processor_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void count_turn(turns *t) {
+    const turns before = *t;
+    start_counting(t);
+    t->awake += t->counted_at - before.counted_at;
+    t->lost += t->counted_at - before.counted_at - (t->processor_time - before.processor_time);
+}
+
+static void rest_if_crowded(turns *t) {
+    if (nanoseconds() - t->counted_at < MILLISECOND) return;
+    count_turn(t);
+    if (t->lost > MILLISECOND && 3 * t->lost > t->awake) {
+        const int64_t end = t->counted_at + t->rest;
+        while (nanoseconds() < end && !atomic_load(&pool.is_ending))
+            nanosleep(&(struct timespec){.tv_nsec = SHORTEST_REST}, NULL);
+        *t = (turns){.rest = t->rest < LONGEST_REST ? 4 * t->rest : LONGEST_REST};
+        start_counting(t);
+    } else if (t->awake > REMEMBERED) {
+        t->awake /= 2, t->lost /= 2, t->rest = SHORTEST_REST;
+    }
 }
 
 static int has_piece(uint64_t ticket, int thread) {
@@ -94,12 +132,13 @@ static void run_pieces(int thread) {
     if (finished) atomic_fetch_sub(&pool.unfinished, finished);
 }
 
-static void wait_for_piece(int thread) {
+static void wait_for_piece(int thread, turns *t) {
     for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; nanoseconds() < deadline;)
         for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
             if (has_piece(atomic_load(&pool.ticket), thread)) return;
             relax();
         }
+    count_turn(t);
     pthread_mutex_lock(&pool.mutex);
     atomic_fetch_add(&pool.sleepers, 1);
     /* Any wake-up ends the sleep, even if the job is over by then: more are likely to follow. */
@@ -107,12 +146,16 @@ static void wait_for_piece(int thread) {
         pthread_cond_wait(&pool.wake, &pool.mutex);
     atomic_fetch_sub(&pool.sleepers, 1);
     pthread_mutex_unlock(&pool.mutex);
+    start_counting(t);
 }
 
 static void *work(void *number) {
+    turns t = {.rest = SHORTEST_REST};
+    start_counting(&t);
     for (int thread = (int)(intptr_t)number; !atomic_load(&pool.is_ending);) {
-        wait_for_piece(thread);
+        wait_for_piece(thread, &t);
         run_pieces(thread);
+        rest_if_crowded(&t);
     }
     return NULL;
 }

@@ -28,7 +28,9 @@ typedef struct {
 } slide_job;
 
 /* Under a large window, one row of the output can take longer than a caller would wait. */
-INLINE int gives_up(const window *w) { return greatest(w->slices.taps, 1) * w->height * w->width > 256 && pte_is_stopped(); }
+INLINE int gives_up(const window *w) {
+    return greatest(w->slices.taps, 1) * w->height * w->width > 256 && pte_is_stopped();
+}
 
 INLINE int has_ring(const slide_job *job) { return !job->from.is_float || job->expansion; }
 
@@ -126,13 +128,13 @@ static void slide_band(const void *work, int64_t task, void *scratch) {
 /* A band of a volume first clears its row of zeros. */
 enum { VOLUME_BAND = 4 };
 
-static void slide(pte_run *run, slide_job job) {
+/* An output takes `depth` multiply-adds, or the like. */
+static void slide(pte_run *run, slide_job job, int64_t depth) {
     const window *w = job.window;
     int64_t lines = output_images(w) * w->out_height;
     /* Each band makes its first window again. */
     job.band = !has_ring(&job) ? (w->slices.taps ? VOLUME_BAND : 1) : greatest(divide_up(lines, run->threads), 1);
-    double cost = (double)(lines * w->out_width * job.channels) *
-                  (double)(taps_in(w) + (job.expansion ? job.expansion->weights.depth : 0)) / LANES;
+    double cost = (double)(lines * w->out_width * job.channels) * (double)depth / LANES;
     pte_parallel(run, slide_band, &job, divide_up(lines, job.band), cost);
 }
 

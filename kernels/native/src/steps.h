@@ -40,6 +40,7 @@
 #include "steps/winograd.h"
 #endif
 
+#include "steps/integer_depthwise.h"
 #include "steps/quantize.h"
 
 /* clang-format off */
@@ -63,6 +64,7 @@
     PLAIN(gather) \
     VECTOR(grid_sample) \
     VECTOR(group_norm) \
+    DOT(integer_depthwise) \
     VECTOR(layer_norm) \
     PLAIN(load_integer) \
     PLAIN(masked_copy) \

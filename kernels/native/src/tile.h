@@ -4,7 +4,9 @@
  * Left rows are reached through pointers, one for each tap and row, so a convolution needs no copy of its input. */
 #pragma once
 
+#include "by_lane.h"
 #include "functions.h"
+#include "shuffles.h"
 
 /* int8 and int4 multiply integers, and the others float32. */
 ENUM(weight_format, FORMAT_float32, FORMAT_float16, FORMAT_bfloat16, FORMAT_weight_only_int8, FORMAT_weight_only_int4,
@@ -54,7 +56,7 @@ INLINE void add_products(vfloat (*sums)[TILE_VECTORS], const float *const *left,
                          int rows, int vectors) {
     UNROLL
     for (int r = 0; r < rows; r++) {
-        vfloat x = splat(left[r][k]);
+        const float x = left[r][k];
         UNROLL
         for (int v = 0; v < vectors; v++) sums[r][v] = add_product(sums[r][v], x, right[v]);
     }
@@ -70,6 +72,21 @@ INLINE void accumulate(vfloat (*sums)[TILE_VECTORS], const float *const *left, i
 
 typedef vfloat tile_sums[TILE_ROWS][TILE_VECTORS];
 
+INLINE void accumulate_unrolled(tile_sums sums, const float *const *left, ptrdiff_t k, const float *panel, int rows,
+                                int vectors) {
+#ifdef HAS_LANE_PRODUCTS
+    if (copies_for(rows) == 1) {
+        UNROLL
+        for (int step = 0; step < UNROLLED; step += FLOAT_LANES)
+            add_float_lanes(sums, left, k + step, panel + step * PANEL, rows, vectors);
+        return;
+    }
+#endif
+    UNROLL
+    for (int step = 0; step < UNROLLED; step++)
+        accumulate(sums + step % copies_for(rows) * rows, left, k + step, panel + step * PANEL, rows, vectors);
+}
+
 /* A copy through memory, which leaves the caller's sums in registers. */
 #define SPILL(to, from, conversion)                                                                                    \
     UNROLL                                                                                                             \
@@ -78,9 +95,11 @@ typedef vfloat tile_sums[TILE_ROWS][TILE_VECTORS];
         for (int v = 0; v < vectors; v++) to[r][v] = conversion(from[r][v]);                                           \
     }
 
+INLINE vfloat clamped(const tile *t, vfloat x) { return at_most(at_least(x, splat(t->low)), splat(t->high)); }
+
 INLINE void store_result(const tile *t, int64_t at, vfloat x, int64_t count) {
     if (t->residual) x += load_up_to(t->residual + at, count);
-    store_up_to((float *)t->out + at, at_most(at_least(x, splat(t->low)), splat(t->high)), count);
+    store_up_to((float *)t->out + at, clamped(t, x), count);
 }
 
 /* One copy of this serves all sizes of tile, which keeps the engine small and quick to build. */
@@ -90,8 +109,19 @@ static NOINLINE void finish_ragged(const tile *t, tile_sums sums, int rows) {
             store_result(t, r * t->out_stride + v * LANES, sums[r][v], t->columns - v * LANES);
 }
 
+/* Whether a tile of so many vectors can be stored straight from its registers. */
+INLINE int is_stored_directly(const tile *t, int vectors) {
+#ifdef ISA_ARMV7
+    /* GCC adds floats one at a time there, and would keep all the sums in the half of the registers that can. */
+    (void)t, (void)vectors;
+    return 0;
+#else
+    return HAS_MASKS || t->columns == vectors * LANES;
+#endif
+}
+
 INLINE void finish_tile(const tile *shared, tile_sums sums, int rows, int vectors) {
-    if (shared->columns != vectors * LANES) {
+    if (!is_stored_directly(shared, vectors)) {
         tile_sums spilled;
         SPILL(spilled, sums, )
         finish_ragged(shared, spilled, rows);
@@ -99,10 +129,19 @@ INLINE void finish_tile(const tile *shared, tile_sums sums, int rows, int vector
     }
     /* A copy, which the compiler can see that no store changes. */
     const tile t = *shared;
+    const int64_t last = t.columns - (vectors - 1) * LANES;
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
-        for (int v = 0; v < vectors; v++) store_result(&t, r * t.out_stride + v * LANES, sums[r][v], LANES);
+        for (int v = 0; v < vectors; v++) {
+            const int64_t at = r * t.out_stride + v * LANES;
+            if (HAS_MASKS && v == vectors - 1) {
+                if (t.residual) sums[r][v] += load_partial(t.residual + at, last);
+                store_partial((float *)t.out + at, clamped(&t, sums[r][v]), last);
+            } else {
+                store_result(&t, at, sums[r][v], LANES);
+            }
+        }
     }
 }
 
@@ -117,17 +156,15 @@ INLINE void multiply_float32(const tile *t, int rows, int vectors) {
     }
     const float *panel = t->panel;
     const char *ahead = t->ahead;
-    const int64_t depth = t->depth;
+    const ptrdiff_t depth = (ptrdiff_t)t->depth;
     for (int64_t tap = 0; tap < t->taps; tap++) {
         const float *left[TILE_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++) left[r] = (const float *)t->left[tap * t->left_stride + r] + t->skipped;
-        int64_t k = 0;
+        ptrdiff_t k = 0;
         for (; k + UNROLLED <= depth; k += UNROLLED, panel += UNROLLED * PANEL, ahead += CACHE_LINE) {
             __builtin_prefetch(ahead, 0, 2);
-            UNROLL
-            for (int step = 0; step < UNROLLED; step++)
-                accumulate(sums + step % copies * rows, left, k + step, panel + step * PANEL, rows, vectors);
+            accumulate_unrolled(sums, left, k, panel, rows, vectors);
         }
         for (; k < depth; k++, panel += PANEL) accumulate(sums, left, k, panel, rows, vectors);
     }
@@ -140,11 +177,11 @@ INLINE void multiply_float32(const tile *t, int rows, int vectors) {
 }
 
 /* With little depth, waiting for the output's cache lines would take longer than the product. */
-INLINE void fetch_output(const tile *t, int rows) {
+INLINE void fetch_output(const tile *t, int rows, int vectors) {
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
-        for (int column = 0; column < PANEL; column += CACHE_LINE / 4) {
+        for (int column = 0; column < vectors * LANES; column += CACHE_LINE / 4) {
             __builtin_prefetch((float *)t->out + r * t->out_stride + column, 1);
             if (t->residual) __builtin_prefetch(t->residual + r * t->out_stride + column);
         }
@@ -163,15 +200,19 @@ INLINE void next_tile(tile *t, int rows) {
     if (t->ahead >= t->ahead_end) t->ahead = t->panel, t->ahead_end = t->panel;
 }
 
+#define EACH_TILE(kernel, rows, vectors)                                                                               \
+    for (; count > 0; count--, next_tile(t, rows)) {                                                                   \
+        if (t->fetches_output) fetch_output(t, rows, vectors);                                                         \
+        kernel(t, rows, vectors);                                                                                      \
+    }
+
 /* Does `count` tiles of that many rows. Each size is its own code, so that the accumulators stay in registers. */
 #define DEFINE_TILE(kernel, rows)                                                                                      \
     static void kernel##_##rows(tile *t, int64_t count) {                                                              \
-        for (; count > 0; count--, next_tile(t, rows)) {                                                               \
-            if (t->fetches_output) fetch_output(t, rows);                                                              \
-            if (t->columns <= LANES) kernel(t, rows, 1);                                                               \
-            else if (TILE_VECTORS > 2 && t->columns <= 2 * LANES) kernel(t, rows, 2);                                  \
-            else kernel(t, rows, TILE_VECTORS);                                                                        \
-        }                                                                                                              \
+        if (t->columns <= LANES) EACH_TILE(kernel, rows, 1)                                                            \
+        else if (TILE_VECTORS > 2 && t->columns <= 2 * LANES) EACH_TILE(kernel, rows, 2)                               \
+        else if (TILE_VECTORS > 3 && t->columns <= 3 * LANES) EACH_TILE(kernel, rows, TILE_VECTORS - 1)                \
+        else EACH_TILE(kernel, rows, TILE_VECTORS)                                                                     \
     }
 /* clang-format off */
 #define TILE_TABLE(format)                                                                                             \
@@ -218,26 +259,6 @@ INLINE tile plain_tile(const void *const *left, int64_t depth, const void *panel
                   .columns = least(columns, PANEL),
                   .low = -INFINITY,
                   .high = INFINITY};
-}
-
-/* Lanes 0 to 3 are the first quad's, and 4 to 7 the second's. Given lanes one by one, GCC moves them one by one. */
-#ifdef __clang__
-#define SHUFFLED(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLED(a, b, ...) __builtin_shuffle(a, b, (int32_t __attribute__((vector_size(16)))){__VA_ARGS__})
-#endif
-
-/* Four rows of four floats, turned into four columns. */
-INLINE void transpose_quads(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
-    quad rows[4];
-    UNROLL
-    for (int i = 0; i < 4; i++) memcpy(&rows[i], from + i * from_stride, sizeof(quad));
-    const quad pairs[4] = {SHUFFLED(rows[0], rows[1], 0, 4, 1, 5), SHUFFLED(rows[2], rows[3], 0, 4, 1, 5),
-                           SHUFFLED(rows[0], rows[1], 2, 6, 3, 7), SHUFFLED(rows[2], rows[3], 2, 6, 3, 7)};
-    const quad columns[4] = {SHUFFLED(pairs[0], pairs[1], 0, 1, 4, 5), SHUFFLED(pairs[0], pairs[1], 2, 3, 6, 7),
-                             SHUFFLED(pairs[2], pairs[3], 0, 1, 4, 5), SHUFFLED(pairs[2], pairs[3], 2, 3, 6, 7)};
-    UNROLL
-    for (int i = 0; i < 4; i++) memcpy(to + i * to_stride, &columns[i], sizeof(quad));
 }
 
 /* One panel from a matrix of any strides that has `columns` left. */

@@ -1,6 +1,6 @@
 /* Vectors of floats and of 32-bit integers. Arithmetic is the compiler's; all else that differs by instruction set
- * is here, in bytes.h or in halves.h. A matrix tile is TILE_ROWS by TILE_VECTORS accumulators, which leaves registers
- * for its operands. */
+ * is here, or in bytes.h, dot.h or halves.h. A matrix tile is TILE_ROWS by TILE_VECTORS accumulators, which leaves
+ * registers for its operands. */
 #pragma once
 
 #include "fields.h"
@@ -60,33 +60,56 @@ INLINE vfloat at_least(vfloat x, vfloat low) { return _mm256_max_ps(low, x); }
 INLINE vfloat at_most(vfloat x, vfloat high) { return _mm256_min_ps(high, x); }
 INLINE vfloat square_root(vfloat x) { return _mm256_sqrt_ps(x); }
 #else
-/* NEON's own maximum gives either the NaN or the number, whichever side each is on. */
-INLINE vfloat at_least(vfloat x, vfloat low) { return choose(low > x, low, x); }
-INLINE vfloat at_most(vfloat x, vfloat high) { return choose(high < x, high, x); }
+#if defined(ISA_ARMV7)
+/* 32-bit NEON takes subnormal floats for zero, so GCC never uses it for floats unasked. */
+INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
+    __asm__("vmla.f32 %q0, %q1, %q2" : "+w"(c) : "w"(a), "w"(b));
+    return c;
+}
+INLINE vint is_greater(vfloat a, vfloat b) {
+    vint mask;
+    __asm__("vcgt.f32 %q0, %q1, %q2" : "=w"(mask) : "w"(a), "w"(b));
+    return mask;
+}
+#else
+INLINE vint is_greater(vfloat a, vfloat b) { return a > b; }
 #if defined(ISA_NEON)
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return vfmaq_f32(c, a, b); }
-INLINE vfloat square_root(vfloat x) { return vsqrtq_f32(x); }
 #else
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
+#endif
+#endif
+/* NEON's own maximum gives either the NaN or the number, whichever side each is on. */
+INLINE vfloat at_least(vfloat x, vfloat low) { return choose(is_greater(low, x), low, x); }
+INLINE vfloat at_most(vfloat x, vfloat high) { return choose(is_greater(x, high), high, x); }
+#if defined(ISA_NEON)
+INLINE vfloat square_root(vfloat x) { return vsqrtq_f32(x); }
+#else
 INLINE vfloat square_root(vfloat x) { return (vfloat){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 #endif
 #endif
 
-/* `multiply_add`, with the sum staying in its register. With only sixteen, GCC otherwise moves a tile's sums from
- * one to another until two of them spill. */
-INLINE vfloat add_product(vfloat sum, vfloat a, vfloat b) {
+/* sum + a * b, with the sum staying in its register. With only sixteen, GCC otherwise moves a tile's sums from one to
+ * another until two of them spill. */
+INLINE vfloat add_product(vfloat sum, float a, vfloat b) {
 #if defined(ISA_AVX2)
-    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(splat(a)), "x"(b));
+    return sum;
+#elif defined(ISA_ARMV7)
+    __asm__("vmla.f32 %q0, %q1, %y2" : "+w"(sum) : "w"(b), "t"(a));
     return sum;
 #else
-    return multiply_add(a, b, sum);
+    return multiply_add(splat(a), b, sum);
 #endif
 }
 
 #if defined(ISA_AVX512) && !defined(PTE_EMULATE)
+/* Part of a vector costs no more than all of it, and the partial forms take a `count` of LANES too. */
+#define HAS_MASKS 1
 INLINE vfloat load_partial(const float *from, int64_t count) { return _mm512_maskz_loadu_ps((1u << count) - 1, from); }
 INLINE void store_partial(float *to, vfloat x, int64_t count) { _mm512_mask_storeu_ps(to, (1u << count) - 1, x); }
 #else
+#define HAS_MASKS 0
 #if defined(ISA_AVX2)
 INLINE vfloat load_partial(const float *from, int64_t count) {
     return _mm256_maskload_ps(from, (__m256i)first_lanes(count));
@@ -136,27 +159,31 @@ INLINE float lane_sum(vfloat x) {
     return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
 }
 
-/* `exchanged` swaps the lanes that are `distance` apart, a power of two. `lane_bits` has a bit for each lane of a
- * comparison's result. */
+/* `permuted` takes each lane from the one that `sources` names. `lane_bits` has a bit for each lane of a comparison's
+ * result. */
 #if defined(ISA_AVX512)
-INLINE vfloat exchanged(vfloat x, int distance) {
-    return _mm512_permutexvar_ps((__m512i)(lane_numbers() ^ distance), x);
-}
+INLINE vfloat permuted(vfloat x, vint sources) { return _mm512_permutexvar_ps((__m512i)sources, x); }
 INLINE uint32_t lane_bits(vint mask) { return _mm512_movepi32_mask((__m512i)mask); }
 #elif defined(ISA_AVX2)
-INLINE vfloat exchanged(vfloat x, int distance) {
-    return _mm256_permutevar8x32_ps(x, (__m256i)(lane_numbers() ^ distance));
-}
+INLINE vfloat permuted(vfloat x, vint sources) { return _mm256_permutevar8x32_ps(x, (__m256i)sources); }
 INLINE uint32_t lane_bits(vint mask) { return (uint32_t)_mm256_movemask_ps((__m256)mask); }
 #else
-INLINE vfloat exchanged(vfloat x, int distance) {
-    return (vfloat){x[0 ^ distance], x[1 ^ distance], x[2 ^ distance], x[3 ^ distance]};
+INLINE vfloat permuted(vfloat x, vint sources) {
+#if defined(ISA_NEON)
+    return (vfloat)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(sources * 0x04040404 + 0x03020100));
+#else
+    const vint words = (vint)x;
+    return (vfloat)(vint){words[sources[0]], words[sources[1]], words[sources[2]], words[sources[3]]};
+#endif
 }
 INLINE uint32_t lane_bits(vint mask) {
     vint bits = mask & (vint){1, 2, 4, 8};
     return (uint32_t)((bits[0] | bits[1]) | (bits[2] | bits[3]));
 }
 #endif
+
+/* Lane i trades places with lane i ^ `distance`. */
+INLINE vfloat exchanged(vfloat x, int distance) { return permuted(x, lane_numbers() ^ distance); }
 
 /* The largest lane, in every lane. None is NaN. */
 INLINE vfloat spread_peak(vfloat x) {

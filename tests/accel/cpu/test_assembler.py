@@ -21,14 +21,14 @@ from tests.accel.tracing import needs_engine
 
 pytestmark = needs_engine
 
-every_target = pytest.mark.parametrize("tiles", list(dict.fromkeys(tiles for each in TILES.values() for tiles in each)))
+every_target = pytest.mark.parametrize("tiles", TILES.values(), ids=TILES)
 
 
 def tensor(scalar_type=ScalarType.FLOAT32):
     return View.dense(Buffer(64), scalar_type, (8,), (0,))
 
 
-def assembled(name, fields, tiles=TILES["avx2"][0]):
+def assembled(name, fields, tiles=TILES["avx2"]):
     assembler = EngineAssembler(Assignment(), Target(tiles.lanes, tiles.panel, tiles.dot_depth, 0, False))
     assembler.emit(name, fields)
     return assembler.steps[-1]

@@ -30,6 +30,13 @@ def test_transpositions_that_threads_share(net):
 
 
 @programs(25)
+def test_floats_and_bytes_between_planes_and_pixels(net):
+    shape = [net.size(1, 2), net.size(3, 3, 4, 8, 13, 70, 135), net.size(1, 7, 64, 129, 9000)]
+    input = net.operand(shape, net.pick("float32", "int8"))
+    net.check(*(net.call("permute_copy", input, axes) for axes in ([0, 2, 1], [0, 1, 2])))
+
+
+@programs(25)
 def test_reshapes(net):
     input = any_tensor(net, 1)
     axis, sizes = net.number(0, input.rank - 1), net.sizes(input)

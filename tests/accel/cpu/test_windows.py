@@ -37,6 +37,22 @@ def test_depthwise_convolution(net):
     net.check(layers.depthwise(net), tolerance=1e-5)
 
 
+@programs(25)
+def test_groups_that_share_a_vector(net):
+    net.maybe_specials()
+    width, rank = net.pick(2, 4, 8, 16), net.pick(2, 2, 2, 1, 3)
+    room = (0, 1, 4) if rank == 3 else (0, 1, 4, 9, 14)
+    net.check(layers.convolution(net, net.pick(2, 3, 5), width, width, room, rank), tolerance=1e-5)
+
+
+@programs(10)
+def test_depthwise_convolution_with_a_wide_window(net):
+    channels, size = net.pick(*TAILS[1:]), net.pick(5, 7, 9)
+    input = net.operand([1, channels, net.size(2, 8), net.size(3, 11, 16, 25)])
+    window = ([1], [size // 2], [1], False, [0], channels)
+    net.check(net.call("convolution", input, net.weight(channels, 1, size, size), None, *window), tolerance=1e-5)
+
+
 @programs(8)
 def test_convolution_of_a_volume(net):
     net.maybe_specials()

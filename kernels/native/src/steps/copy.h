@@ -1,6 +1,6 @@
 /* Copying between any two layouts, and between the float types. */
 #include "../convert.h"
-#include "../tile.h"
+#include "../shuffles.h"
 
 /* The output's strides fall. `itemsize` is the input's. */
 STEP(copy, void *out MAY_ALIAS(input), const void *input, int64_t itemsize, OPTIONAL conversion conversion,
@@ -11,9 +11,6 @@ typedef struct {
     walk walk;
     mover mover;
 } copy_job;
-
-/* A transposition goes in bands of this many output rows, which read whole cache lines. */
-enum { BAND = 16 };
 
 static void copy_part(const void *work, int64_t task, void *scratch) {
     (void)scratch;
@@ -29,26 +26,71 @@ static void copy_part(const void *work, int64_t task, void *scratch) {
     }
 }
 
-/* The last axis is dense in the output, and the one before it in the input. */
+/* Whether the last axis is dense in the output, and the one before it in the input, for floats or bytes. */
+INLINE int is_transposition(const copy_job *job) {
+    const walk *w = &job->walk;
+    return (job->step->itemsize == 4 || job->step->itemsize == 1) && !job->mover.convert && w->rank > 1 &&
+           inner_stride(w, 0) == 1 && inner_stride(w, 1) > 1 && w->strides[1][w->rank - 2] == 1;
+}
+
+/* The side of the squares that are transposed in registers. */
+INLINE int64_t square_side(int64_t itemsize) { return itemsize == 1 ? 8 : 4; }
+
+/* A band of the output's rows reads whole cache lines. The last band also takes the rows that are left over. */
+INLINE int64_t bands_of(const copy_job *job) {
+    return greatest(job->walk.sizes[job->walk.rank - 2] * job->step->itemsize / CACHE_LINE, 1);
+}
+
+/* The last square in each direction overlaps the one before it. */
+INLINE void transpose_as(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
+                         int64_t columns, int64_t itemsize) {
+    const int64_t side = square_side(itemsize);
+    for (int64_t j = 0; j < columns; j += side)
+        for (int64_t i = 0; i < rows; i += side) {
+            const int64_t row = least(i, rows - side), column = least(j, columns - side);
+            void *to = out + (row * out_stride + column) * itemsize;
+            const void *from = in + (column * in_stride + row) * itemsize;
+            if (itemsize == 1) transpose_bytes(to, out_stride, from, in_stride);
+            else transpose_quads(to, out_stride, from, in_stride);
+        }
+}
+
 static void transpose_band(const void *work, int64_t task, void *scratch) {
     (void)scratch;
     const copy_job *job = work;
     const walk *w = &job->walk;
-    const int64_t height = w->sizes[w->rank - 2], width = w->sizes[w->rank - 1], bands = divide_up(height, BAND);
-    const int64_t first = task % bands * BAND, rows = least(height - first, BAND);
-    const int64_t out_stride = w->strides[0][w->rank - 2], in_stride = inner_stride(w, 1);
-    cursor at = cursor_at(w, (task / bands * height + first) * width);
-    float *out = (float *)job->step->out + at.offsets[0];
-    const float *in = (const float *)job->step->input + at.offsets[1];
-    int64_t column = 0;
-    for (; column + 4 <= width && rows % 4 == 0; column += 4)
-        for (int64_t row = 0; row < rows; row += 4)
-            transpose_quads(out + row * out_stride + column, out_stride, in + column * in_stride + row, in_stride);
-    if (width - column > rows)
-        for (int64_t row = 0; row < rows; row++)
-            copy_run(out + row * out_stride + column, 1, in + column * in_stride + row, in_stride, width - column, 4);
-    else
-        for (; column < width; column++) copy_run(out + column, out_stride, in + column * in_stride, 1, rows, 4);
+    const int64_t height = w->sizes[w->rank - 2], width = w->sizes[w->rank - 1], bands = bands_of(job);
+    const int64_t itemsize = job->step->itemsize, first = task % bands * CACHE_LINE / itemsize;
+    const int64_t rows = task % bands == bands - 1 ? height - first : CACHE_LINE / itemsize;
+    const cursor at = cursor_at(w, (task / bands * height + first) * width);
+    char *out = (char *)job->step->out + at.offsets[0] * itemsize;
+    const char *in = (const char *)job->step->input + at.offsets[1] * itemsize;
+    if (itemsize == 1) transpose_as(out, w->strides[0][w->rank - 2], in, inner_stride(w, 1), rows, width, 1);
+    else transpose_as(out, w->strides[0][w->rank - 2], in, inner_stride(w, 1), rows, width, 4);
+}
+
+#define WEAVE_AS(type)                                                                                                 \
+    for (int64_t i = 0; i < pixels; i++)                                                                               \
+        for (int plane = 0; plane < 3; plane++) ((type *)out)[3 * i + plane] = ((const type *)in)[plane * stride + i]
+
+/* An image's three planes become pixels, as most first layers need. The compiler knows how to do that in vectors. */
+static void weave_planes(void *restrict out, const void *restrict in, int64_t stride, int64_t pixels,
+                         int64_t itemsize) {
+    if (itemsize == 1) WEAVE_AS(uint8_t);
+    else WEAVE_AS(uint32_t);
+}
+
+static void weave_part(const void *work, int64_t task, void *scratch) {
+    (void)scratch;
+    const copy_job *job = work;
+    const walk *w = &job->walk;
+    const int64_t itemsize = job->step->itemsize, end = least((task + 1) * TASK_ELEMENTS, w->elements / 3);
+    for (int64_t pixel = task * TASK_ELEMENTS, count; pixel < end; pixel += count) {
+        const cursor at = cursor_at(w, 3 * pixel);
+        count = least(w->sizes[w->rank - 2] - at.index[w->rank - 2], end - pixel);
+        weave_planes((char *)job->step->out + at.offsets[0] * itemsize,
+                     (const char *)job->step->input + at.offsets[1] * itemsize, inner_stride(w, 1), count, itemsize);
+    }
 }
 
 static pte_status run_copy(pte_run *run, const copy_step *s) {
@@ -57,16 +99,21 @@ static pte_status run_copy(pte_run *run, const copy_step *s) {
     walk *w = &job.walk;
     plan_walk(w, 2, s->rank, s->sizes, (const int64_t *[]){s->out_strides, s->in_strides});
     if (w->elements == 0) return PTE_OK;
-    lengthen_rows(w);
-    double cost =
-        (double)w->elements * (inner_stride(w, 0) == 1 && inner_stride(w, 1) <= 1 ? (double)s->itemsize / 16 : 1);
-    if (s->itemsize == 4 && !job.mover.convert && w->rank > 1 && inner_stride(w, 0) == 1 && inner_stride(w, 1) > 1 &&
-        w->strides[1][w->rank - 2] == 1) {
-        int64_t height = w->sizes[w->rank - 2], matrices = w->elements / height / w->sizes[w->rank - 1];
-        pte_parallel(run, transpose_band, &job, matrices * divide_up(height, BAND), cost);
-    } else {
-        pte_parallel(run, copy_part, &job, divide_up(w->elements, TASK_ELEMENTS), cost);
+    if (is_transposition(&job)) {
+        const int64_t height = w->sizes[w->rank - 2], width = w->sizes[w->rank - 1];
+        const double cost = (double)(w->elements * s->itemsize) / 8;
+        if (width == 3 && w->strides[0][w->rank - 2] == 3) {
+            pte_parallel(run, weave_part, &job, divide_up(w->elements / 3, TASK_ELEMENTS), cost);
+            return PTE_OK;
+        }
+        if (least(height, width) >= square_side(s->itemsize)) {
+            pte_parallel(run, transpose_band, &job, w->elements / height / width * bands_of(&job), cost);
+            return PTE_OK;
+        }
     }
+    lengthen_rows(w);
+    const double cost = inner_stride(w, 0) == 1 && inner_stride(w, 1) <= 1 ? (double)s->itemsize / 16 : 1;
+    pte_parallel(run, copy_part, &job, divide_up(w->elements, TASK_ELEMENTS), cost * (double)w->elements);
     return PTE_OK;
 }
 

@@ -1,9 +1,11 @@
-/* Depthwise convolution over channels-last images or volumes. */
+/* Convolution over channels-last images or volumes, depthwise or in groups so narrow that a vector holds whole ones. */
 #include "../slide.h"
 
-/* Weights are [tap][channel] and the bias [channel], with the channels padded to whole vectors. */
+/* Weights are [turn][tap][channel] and the bias [channel], with the channels padded to whole vectors. There are
+ * `group_channels` turns, a power of two. In each, the weight of input channel c is for output channel c ^ turn. */
 STEP(depthwise, void *out, const void *input, coding in_coding, coding out_coding, OPTIONAL expansion expansion,
-     const float *weights, const float *bias, int64_t channels, window window, epilogue epilogue);
+     const float *weights, const float *bias, int64_t channels, int64_t group_channels, window window,
+     epilogue epilogue);
 
 /* Outputs that are computed together share their weights and, at small strides, most of their inputs. */
 enum { STRIP = 4 };
@@ -19,54 +21,87 @@ typedef struct {
     int64_t tap_rows;
 } depthwise_line;
 
-INLINE void depthwise_vector(const depthwise_line *line, int64_t x, int64_t channel, int64_t count, int pixels,
-                             span taps, int64_t stride, int64_t dilation, vfloat low, vfloat high) {
+/* Neighbouring outputs of a row, from `x` on, and the columns of the window that are inside the image for all. */
+typedef struct {
+    int64_t x;
+    int pixels;
+    span taps;
+    int64_t stride, dilation;
+} strip;
+
+/* Adds the window's products for one or two turns, whose weights are `turn_size` apart. */
+INLINE void add_window(vfloat (*sums)[STRIP], const depthwise_line *line, strip at, int64_t channel, int64_t count,
+                       const float *weights, int turns, int64_t turn_size) {
     const depthwise_step *s = line->step;
     const int64_t channels = s->channels, padded = round_up(channels, LANES);
-    const float *weights = line->weights + channel;
-    vfloat sums[STRIP];
-    UNROLL
-    for (int p = 0; p < pixels; p++) sums[p] = load(s->bias + channel);
-    for (int64_t row = 0; row < line->tap_rows; row++) {
-        const float *in = line->rows[row] + (x * stride - s->window.pad_left) * channels + channel;
-        _Pragma("GCC unroll 5")
-        for (int64_t tap = taps.first; tap < taps.end; tap++) {
-            vfloat weight = load(weights + tap * padded);
+    for (int64_t row = 0; row < line->tap_rows; row++, weights += s->window.width * padded) {
+        const float *in = line->rows[row] + (at.x * at.stride - s->window.pad_left) * channels + channel;
+        _Pragma("GCC unroll 7")
+        for (int64_t tap = at.taps.first; tap < at.taps.end; tap++) {
             UNROLL
-            for (int p = 0; p < pixels; p++)
-                sums[p] =
-                    multiply_add(load_up_to(in + (p * stride + tap * dilation) * channels, count), weight, sums[p]);
+            for (int turn = 0; turn < turns; turn++) {
+                const vfloat weight = load(weights + turn * turn_size + tap * padded);
+                UNROLL
+                for (int p = 0; p < at.pixels; p++) {
+                    const vfloat x = load_up_to(in + (p * at.stride + tap * at.dilation) * channels, count);
+                    sums[turn][p] = multiply_add(x, weight, sums[turn][p]);
+                }
+            }
         }
-        weights += s->window.width * padded;
-    }
-    UNROLL
-    for (int p = 0; p < pixels; p++) {
-        int64_t at = (x + p) * channels + channel;
-        if (line->residual) sums[p] += load_up_to(line->residual + at, count);
-        store_up_to(line->out + at, at_most(at_least(sums[p], low), high), count);
     }
 }
 
-INLINE void depthwise_pixels(const depthwise_line *shared, int64_t x, int pixels, span taps, int64_t stride,
-                             int64_t dilation) {
+/* In a group, the sums change lanes and not the inputs, which are many more. */
+INLINE void depthwise_vector(const depthwise_line *line, strip at, int64_t channel, int64_t count, int is_grouped) {
+    const depthwise_step *s = line->step;
+    const int64_t turn_size = taps_in(&s->window) * round_up(s->channels, LANES);
+    vfloat totals[STRIP];
+    UNROLL
+    for (int p = 0; p < at.pixels; p++) totals[p] = load(s->bias + channel);
+    if (!is_grouped) add_window(&totals, line, at, channel, count, line->weights + channel, 1, 0);
+    for (int turn = 0; is_grouped && turn < s->group_channels; turn += 2) {
+        vfloat sums[2][STRIP] = {0};
+        add_window(sums, line, at, channel, count, line->weights + turn * turn_size + channel, 2, turn_size);
+        UNROLL
+        for (int p = 0; p < at.pixels; p++) totals[p] += exchanged(sums[0][p], turn) + exchanged(sums[1][p], turn + 1);
+    }
+    UNROLL
+    for (int p = 0; p < at.pixels; p++) {
+        const int64_t offset = (at.x + p) * s->channels + channel;
+        if (line->residual) totals[p] += load_up_to(line->residual + offset, count);
+        store_up_to(line->out + offset, at_most(at_least(totals[p], splat(s->epilogue.low)), splat(s->epilogue.high)),
+                    count);
+    }
+}
+
+INLINE void depthwise_pixels(const depthwise_line *shared, strip at, int is_grouped) {
     /* Copies, which the compiler can see that no store changes. */
     const depthwise_step step = *shared->step;
     depthwise_line line = *shared;
     line.step = &step;
-    vfloat low = splat(step.epilogue.low), high = splat(step.epilogue.high);
     int64_t channel = 0;
-    for (; channel + LANES <= step.channels; channel += LANES)
-        depthwise_vector(&line, x, channel, LANES, pixels, taps, stride, dilation, low, high);
-    if (channel < step.channels)
-        depthwise_vector(&line, x, channel, step.channels - channel, pixels, taps, stride, dilation, low, high);
+    for (; channel + LANES <= step.channels; channel += LANES) depthwise_vector(&line, at, channel, LANES, is_grouped);
+    if (channel < step.channels) depthwise_vector(&line, at, channel, step.channels - channel, is_grouped);
 }
 
-static void depthwise_strip(const depthwise_line *line, int64_t x) {
-    const depthwise_step *s = line->step;
-    int64_t width = s->window.dilation_x == 1 ? s->window.width : 0;
-    if (width == 5 && s->window.stride_x == 1) depthwise_pixels(line, x, STRIP, (span){0, 5}, 1, 1);
-    else if (width == 3 && s->window.stride_x == 1) depthwise_pixels(line, x, STRIP, (span){0, 3}, 1, 1);
-    else depthwise_pixels(line, x, STRIP, (span){0, s->window.width}, s->window.stride_x, s->window.dilation_x);
+static void whole_strip(const depthwise_line *line, int64_t x) {
+    const window *w = &line->step->window;
+    const int64_t width = w->dilation_x == 1 && w->stride_x == 1 ? w->width : 0;
+    const strip any = {x, STRIP, {0, w->width}, w->stride_x, w->dilation_x};
+    if (line->step->group_channels > 1) {
+        if (width == 3) depthwise_pixels(line, (strip){x, STRIP, {0, 3}, 1, 1}, 1);
+        else depthwise_pixels(line, any, 1);
+    } else if (width == 7) depthwise_pixels(line, (strip){x, STRIP, {0, 7}, 1, 1}, 0);
+    else if (width == 5) depthwise_pixels(line, (strip){x, STRIP, {0, 5}, 1, 1}, 0);
+    else if (width == 3) depthwise_pixels(line, (strip){x, STRIP, {0, 3}, 1, 1}, 0);
+    else depthwise_pixels(line, any, 0);
+}
+
+static void one_pixel(const depthwise_line *line, int64_t x) {
+    const window *w = &line->step->window;
+    const span taps = taps_inside(x * w->stride_x - w->pad_left, w->width, w->dilation_x, w->in_width);
+    if (line->step->group_channels > 1) depthwise_pixels(line, (strip){x, 1, taps, w->stride_x, w->dilation_x}, 1);
+    else depthwise_pixels(line, (strip){x, 1, taps, w->stride_x, w->dilation_x}, 0);
 }
 
 /* One vector of channels under a 3x3 window: its weights, and the three input rows. */
@@ -136,17 +171,18 @@ INLINE void three_by_three_row(const depthwise_line *line, span taps, int stride
     else three_by_three(line, (span){0, 3}, stride);
 }
 
+/* The last strip may overlap the one before it. */
 static void any_window_row(const depthwise_line *line) {
-    const depthwise_step *s = line->step;
-    int64_t reach = (STRIP - 1) * s->window.stride_x + (s->window.width - 1) * s->window.dilation_x;
-    for (int64_t x = 0; x < s->window.out_width && !gives_up(&s->window);) {
-        int64_t left = x * s->window.stride_x - s->window.pad_left;
-        if (left >= 0 && left + reach < s->window.in_width && x + STRIP <= s->window.out_width) {
-            depthwise_strip(line, x);
+    const window *w = &line->step->window;
+    const span inner =
+        taps_inside(-w->pad_left, w->out_width, w->stride_x, w->in_width - (w->width - 1) * w->dilation_x);
+    for (int64_t x = 0; x < w->out_width && !gives_up(w);) {
+        if (x >= inner.first && x + 1 < inner.end && inner.end - inner.first >= STRIP) {
+            x = least(x, inner.end - STRIP);
+            whole_strip(line, x);
             x += STRIP;
         } else {
-            span taps = taps_inside(left, s->window.width, s->window.dilation_x, s->window.in_width);
-            depthwise_pixels(line, x++, 1, taps, s->window.stride_x, s->window.dilation_x);
+            one_pixel(line, x++);
         }
     }
 }
@@ -163,7 +199,7 @@ static void depthwise_row(const void *fields, const float *const *rows, span tap
         .tap_rows = taps.end - taps.first,
     };
     int is_common = s->window.height == 3 && s->window.width == 3 && !s->window.slices.taps &&
-                    s->window.dilation_x == 1 && s->window.stride_x <= 2;
+                    s->window.dilation_x == 1 && s->window.stride_x <= 2 && s->group_channels == 1;
     if (!is_common || s->channels % LANES || s->epilogue.residual || line.tap_rows < 2) any_window_row(&line);
     else if (s->window.stride_x == 1) three_by_three_row(&line, taps, 1);
     else three_by_three_row(&line, taps, 2);
@@ -180,7 +216,7 @@ INLINE void lay_out_depthwise(const depthwise_step *s, pte_scratch *scratch) {
 }
 
 static pte_status run_depthwise(pte_run *run, const depthwise_step *s) {
-    slide(run, depthwise_job(s));
+    slide(run, depthwise_job(s), taps_in(&s->window) * s->group_channels + s->expansion.weights.depth);
     return PTE_OK;
 }
 

@@ -79,7 +79,7 @@ INLINE void lay_out_pool(const pool_step *s, pte_scratch *scratch) {
 }
 
 static pte_status run_pool(pte_run *run, const pool_step *s) {
-    slide(run, SLIDE_JOB(s, pool_row, NULL));
+    slide(run, SLIDE_JOB(s, pool_row, NULL), taps_in(&s->window));
     return PTE_OK;
 }
 
