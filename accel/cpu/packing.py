@@ -186,7 +186,7 @@ def _padded_rows(vector: Array, shape: tuple[int, int]) -> Array:
 def _turned(weight: Array) -> Array:
     channels, depth = weight.shape[:2]
     inputs, turns = np.arange(channels), np.arange(depth)[:, None]
-    return weight.reshape(channels, depth, -1)[inputs ^ turns, inputs % depth].swapaxes(1, 2)
+    return np.asarray(weight.reshape(channels, depth, -1)[inputs ^ turns, inputs % depth]).swapaxes(1, 2)
 
 
 def _paired_bfloat16(weight: Array, shape: Shape, width: int) -> Array:
