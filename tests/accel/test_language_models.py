@@ -172,3 +172,13 @@ def test_attention_ignores_what_the_cache_holds_past_the_last_query(net):
     result = net.call("llama::custom_sdpa.out", query, *map(net.state, caches), start, None, 0.0, net.flag(), None)
     assert np.isfinite(result.example).all()
     net.check(result, tolerance=1e-5)
+
+
+@programs(15)
+def test_a_few_queries_that_share_their_keys(net):
+    count, group = net.pick((1, 3), (1, 4), (1, 5), (2, 2), (3, 1), (5, 1))
+    size, start = net.pick(64, 128, 80), net.number(0, 60)
+    caches = net.elements([2, 1, 70, 2, size])
+    query = net.operand([1, count, 2 * group, size])
+    result = net.call("llama::custom_sdpa.out", query, *map(net.state, caches), start, None, 0.0, net.flag(), None)
+    net.check(result, tolerance=1e-5)

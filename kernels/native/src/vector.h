@@ -185,6 +185,20 @@ INLINE uint32_t lane_bits(vint mask) {
 /* Lane i trades places with lane i ^ `distance`. */
 INLINE vfloat exchanged(vfloat x, int distance) { return permuted(x, lane_numbers() ^ distance); }
 
+/* Lane i is the sum of the lanes of `x[i]`. It overwrites them. */
+INLINE vfloat lane_sums(vfloat x[LANES]) {
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2) {
+        const vint is_upper = (lane_numbers() & distance) != 0;
+        UNROLL
+        for (int i = 0; i < LANES / 2; i++)
+            if (i < distance)
+                x[i] = choose(is_upper, x[i + distance], x[i]) +
+                       exchanged(choose(is_upper, x[i], x[i + distance]), distance);
+    }
+    return x[0];
+}
+
 /* The largest lane, in every lane. None is NaN. */
 INLINE vfloat spread_peak(vfloat x) {
     UNROLL

@@ -20,6 +20,10 @@ enum {
     SCORE_ROWS = 24,
     /* With fewer rows than this for each key head, packing the keys costs more than it saves. */
     MIN_PACKED_ROWS = 6,
+    /* Without packing: the sums of values that are in registers at once, and how far ahead keys are fetched. */
+    MIXED_QUERIES = 3,
+    VALUE_VECTORS = 4,
+    KEYS_AHEAD = 16,
 };
 
 typedef struct {
@@ -118,70 +122,119 @@ static float weigh(const attention_step *s, const query_row *row, float *scores)
     return is_hidden && sum == 0 ? 0 : 1 / sum;
 }
 
-INLINE float dot(const float *a, const char *b, element_type type, int32_t zero_point, int64_t count) {
-    vfloat sums[2] = {0};
-    int64_t i = 0;
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        sums[0] = multiply_add(load(a + i), load_stored(b, type, zero_point, i, LANES), sums[0]);
-        sums[1] = multiply_add(load(a + i + LANES), load_stored(b, type, zero_point, i + LANES, LANES), sums[1]);
+/* The products of a query with LANES keys from `first`, before their scales. Those past `last` are the last one's. */
+INLINE vfloat score_keys(const float *query, const head_rows *keys, element_type type, int64_t first, int64_t last,
+                         int64_t depth) {
+    enum { TOGETHER = 4 };
+    vfloat sums[LANES];
+    _Pragma("GCC unroll 1")
+    for (int j = 0; j < LANES; j += TOGETHER) {
+        const char *rows[TOGETHER];
+        int32_t zero_points[TOGETHER];
+        vfloat parts[TOGETHER] = {0};
+        UNROLL
+        for (int k = 0; k < TOGETHER; k++) {
+            const int64_t key = least(first + j + k, last);
+            rows[k] = keys->elements + key * keys->row_bytes, zero_points[k] = zero_point_of(keys, type, key);
+        }
+        int64_t i = 0;
+        for (; i + LANES <= depth; i += LANES) {
+            UNROLL
+            for (int k = 0; k < TOGETHER; k++)
+                parts[k] =
+                    multiply_add(load(query + i), load_stored(rows[k], type, zero_points[k], i, LANES), parts[k]);
+        }
+        UNROLL
+        for (int k = 0; k < TOGETHER; k++) {
+            sums[j + k] = parts[k];
+            if (i < depth)
+                sums[j + k] +=
+                    load_partial(query + i, depth - i) * load_stored(rows[k], type, zero_points[k], i, depth - i);
+        }
     }
-    for (; i < count; i += LANES)
-        sums[0] = multiply_add(load_up_to(a + i, count - i), load_stored(b, type, zero_point, i, count - i), sums[0]);
-    return lane_sum(sums[0] + sums[1]);
+    return lane_sums(sums);
 }
 
 INLINE void fetch_row(const char *row, int64_t bytes) {
     for (int64_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(row + i, 0, 2);
 }
 
-enum { VALUE_VECTORS = 8 };
+/* Queries that share their keys and values, by rising length, and a row of scores for each. */
+typedef struct {
+    const query_row *rows;
+    int64_t count;
+    float *scores;
+    int64_t stride;
+} query_rows;
 
-/* `columns` of the values, from `first`. */
-INLINE void mix_values(const query_row *row, const float *weights, const head_rows *values, element_type type,
-                       int64_t first, int64_t columns, float factor) {
-    vfloat sums[VALUE_VECTORS] = {0};
+/* All the queries meet a few keys before the next are read, and meanwhile fetch what is to come: a cache's rows are too
+ * far apart for the processor to do that by itself. */
+INLINE void score_in_place(const attention_step *s, query_rows q, const head_rows *keys, const head_rows *values,
+                           element_type type) {
+    const int64_t length = q.rows[q.count - 1].length;
+    for (int64_t first = 0; first < length; first += LANES)
+        for (int64_t r = 0; r < q.count; r++) {
+            for (int64_t key = first + r; key < least(first + LANES, length); key += q.count) {
+                fetch_row(keys->elements + least(key + KEYS_AHEAD, length - 1) * keys->row_bytes,
+                          s->depth * size_of_type(type));
+                fetch_row(values->elements + key * values->row_bytes, s->value_depth * size_of_type(type));
+            }
+            float *scores = q.scores + r * q.stride;
+            store(scores + first, score_keys(q.rows[r].query, keys, type, first, length - 1, s->depth));
+            for (int64_t key = first; type == TYPE_int8 && key < least(first + LANES, length); key++)
+                scores[key] *= scale_of(keys, type, key);
+        }
+}
+
+/* `columns` of the values, from `first`, for `count` queries of one length. */
+INLINE void mix_values(query_rows q, int count, const float *factors, const head_rows *values, element_type type,
+                       int64_t first, int64_t columns) {
+    vfloat sums[MIXED_QUERIES][VALUE_VECTORS] = {0};
     const char *value = values->elements + first * size_of_type(type);
-    for (int64_t key = 0; key < row->length; key++, value += values->row_bytes) {
-        const vfloat weight = splat(weights[key] * scale_of(values, type, key));
+    for (int64_t key = 0, length = q.rows[0].length; key < length; key++, value += values->row_bytes) {
         const int32_t zero_point = zero_point_of(values, type, key);
+        UNROLL
+        for (int v = 0; v < VALUE_VECTORS; v++) {
+            if (v * LANES >= columns) break;
+            const vfloat x = load_stored(value, type, zero_point, v * LANES, columns - v * LANES);
+            UNROLL
+            for (int r = 0; r < count; r++)
+                sums[r][v] = add_product(sums[r][v], q.scores[r * q.stride + key] * scale_of(values, type, key), x);
+        }
+    }
+    UNROLL
+    for (int r = 0; r < count; r++) {
         UNROLL
         for (int v = 0; v < VALUE_VECTORS; v++)
             if (v * LANES < columns)
-                sums[v] =
-                    multiply_add(weight, load_stored(value, type, zero_point, v * LANES, columns - v * LANES), sums[v]);
+                store_up_to(q.rows[r].out + first + v * LANES, sums[r][v] * factors[r], columns - v * LANES);
     }
-    UNROLL
-    for (int v = 0; v < VALUE_VECTORS; v++)
-        if (v * LANES < columns) store_up_to(row->out + first + v * LANES, sums[v] * factor, columns - v * LANES);
 }
 
-/* One row, reading the keys and values where they are. Both are of this type. */
-INLINE void attend_in_place_as(element_type type, const attention_step *s, query_row row, head_rows keys,
-                               head_rows values, float *scores, int is_cold) {
-    /* A cache's rows are too far apart for the processor to fetch ahead by itself. */
-    enum { KEYS_AHEAD = 12, WIDTH = VALUE_VECTORS * LANES };
-    for (int64_t key = 0; key < row.length; key++) {
-        if (is_cold) {
-            fetch_row(keys.elements + (key + KEYS_AHEAD) * keys.row_bytes, s->depth * size_of_type(type));
-            fetch_row(values.elements + key * values.row_bytes, s->value_depth * size_of_type(type));
-        }
-        scores[key] = scale_of(&keys, type, key) * dot(row.query, keys.elements + key * keys.row_bytes, type,
-                                                       zero_point_of(&keys, type, key), s->depth);
+/* Reads the keys and values where they are. Both are of this type. */
+INLINE void attend_in_place_as(element_type type, const attention_step *s, query_rows q, head_rows keys,
+                               head_rows values) {
+    enum { WIDTH = VALUE_VECTORS * LANES };
+    score_in_place(s, q, &keys, &values, type);
+    for (int count; q.count > 0; q.rows += count, q.scores += count * q.stride, q.count -= count) {
+        const int are_alike = q.count >= MIXED_QUERIES && q.rows[0].length == q.rows[MIXED_QUERIES - 1].length;
+        count = are_alike && s->value_depth % WIDTH == 0 ? MIXED_QUERIES : 1;
+        float factors[MIXED_QUERIES];
+        for (int r = 0; r < count; r++) factors[r] = weigh(s, &q.rows[r], q.scores + r * q.stride);
+        for (int64_t column = 0; column < s->value_depth; column += WIDTH)
+            if (count > 1) mix_values(q, MIXED_QUERIES, factors, &values, type, column, WIDTH);
+            else if (column + WIDTH <= s->value_depth) mix_values(q, 1, factors, &values, type, column, WIDTH);
+            else mix_values(q, 1, factors, &values, type, column, s->value_depth - column);
     }
-    float factor = weigh(s, &row, scores);
-    int64_t column = 0;
-    for (; column + WIDTH <= s->value_depth; column += WIDTH)
-        mix_values(&row, scores, &values, type, column, WIDTH, factor);
-    if (column < s->value_depth) mix_values(&row, scores, &values, type, column, s->value_depth - column, factor);
 }
 
-static NOINLINE void attend_in_place(const attention_step *s, query_row row, const head_rows *keys,
-                                     const head_rows *values, float *scores, int is_cold) {
+static NOINLINE void attend_in_place(const attention_step *s, query_rows q, const head_rows *keys,
+                                     const head_rows *values) {
     switch (keys->type) {
-    case TYPE_float16: attend_in_place_as(TYPE_float16, s, row, *keys, *values, scores, is_cold); break;
-    case TYPE_bfloat16: attend_in_place_as(TYPE_bfloat16, s, row, *keys, *values, scores, is_cold); break;
-    case TYPE_int8: attend_in_place_as(TYPE_int8, s, row, *keys, *values, scores, is_cold); break;
-    default: attend_in_place_as(TYPE_float32, s, row, *keys, *values, scores, is_cold);
+    case TYPE_float16: attend_in_place_as(TYPE_float16, s, q, *keys, *values); break;
+    case TYPE_bfloat16: attend_in_place_as(TYPE_bfloat16, s, q, *keys, *values); break;
+    case TYPE_int8: attend_in_place_as(TYPE_int8, s, q, *keys, *values); break;
+    default: attend_in_place_as(TYPE_float32, s, q, *keys, *values);
     }
 }
 
@@ -258,8 +311,11 @@ static void attend(const void *work, int64_t task, void *scratch) {
     const head_rows keys = head_of(&s->keys, batch, key_head), values = head_of(&s->values, batch, key_head);
     const attention_scratch pieces = lay_out_attention(s, SCRATCH(scratch, NULL));
     if (queries < MIN_PACKED_ROWS && keys.column_stride == 1 && keys.type == values.type) {
+        query_row rows[MIN_PACKED_ROWS];
+        query_rows q = {rows, 0, pieces.scores, pieces.score_stride};
         for (int64_t index = part; index < queries; index += job->parts)
-            attend_in_place(s, query_at(job, batch, key_head, index), &keys, &values, pieces.scores, index == part);
+            rows[q.count++] = query_at(job, batch, key_head, index);
+        attend_in_place(s, q, &keys, &values);
         return;
     }
 
@@ -278,9 +334,10 @@ static pte_status run_attention(pte_run *run, const attention_step *s) {
     int64_t matrices = s->batch * s->key_heads;
     if (matrices == 0 || s->rows == 0) return PTE_OK;
     attention_job job = {s, s->heads / s->key_heads, 1};
-    int64_t queries = s->rows * job.group,
-            most_parts = queries < MIN_PACKED_ROWS ? queries : divide_up(queries, SCORE_ROWS);
-    /* Each part packs the keys again, so heads are split only as far as it takes to keep all threads busy. */
+    int64_t queries = s->rows * job.group, most_parts = queries < MIN_PACKED_ROWS
+                                                            ? least(queries, run->threads / matrices)
+                                                            : divide_up(queries, SCORE_ROWS);
+    /* Each part reads or packs the keys again, so heads are split only as far as it takes to keep all threads busy. */
     while (matrices * job.parts % run->threads && matrices * job.parts < 4 * run->threads && job.parts < most_parts)
         job.parts++;
     double cost = product_cost(matrices * greatest(queries, LANES) * s->length, s->depth + s->value_depth + 32);
