@@ -64,9 +64,11 @@ INLINE vint load_byte_pairs(const int8_t *from) {
 INLINE vint load_bytes(const int8_t *from) { return (vint){from[0], from[1], from[2], from[3]}; }
 #endif
 
-/* The low byte of each lane. */
+/* The low byte of each lane. GCC would narrow a vector one lane at a time. */
 INLINE void store_bytes(int8_t *to, vint x) {
-#if defined(ISA_AVX2)
+#if HAS_MASKS
+    _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((__m512i)x));
+#elif defined(ISA_AVX2)
     __m256i packed = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
     _mm_storel_epi64((void *)to,
                      _mm_unpacklo_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1)));
@@ -86,7 +88,12 @@ INLINE void store_bytes(int8_t *to, vint x) {
 
 /* The low byte of each lane of two vectors. */
 INLINE void store_byte_vectors(int8_t *to, vint first, vint second) {
-#if defined(ISA_AVX2)
+#if HAS_MASKS
+    const __m512i low_bytes = _mm512_set1_epi32(0x0c080400), firsts = _mm512_shuffle_epi8((__m512i)first, low_bytes);
+    const __m512i both = _mm512_mask_shuffle_epi8(firsts, 0x00f000f000f000f0, (__m512i)second, low_bytes);
+    const vint words = {0, 4, 8, 12, 1, 5, 9, 13};
+    _mm256_storeu_si256((void *)to, _mm512_castsi512_si256(_mm512_permutexvar_epi32((__m512i)words, both)));
+#elif defined(ISA_AVX2)
     __m256i halves = _mm256_blend_epi16((__m256i)first, _mm256_slli_epi32((__m256i)second, 16), 0xaa);
     __m256i packed = _mm256_shuffle_epi8(halves, _mm256_set1_epi64x(0x0e0a06020c080400));
     _mm_storeu_si128((void *)to,

@@ -1,4 +1,5 @@
 /* Steps that prepare the left rows of integer products. */
+#include "../halves.h"
 #include "../integer_tile.h"
 #include "../ranges.h"
 #include "../walk.h"
@@ -58,11 +59,10 @@ static void quantize_row(weight_format format, fitted_range range, void *out, co
         for (int64_t i = 0; i < length; i += LANES)
             store_up_to((float *)out + i, (steps_of(range, in + i, length - i) - range.zero) * range.scale, length - i);
     } else if (format == FORMAT_int8) {
-        typedef operand voperand __attribute__((vector_size(LANES * sizeof(operand))));
         for (int64_t i = 0; i < length; i += LANES) {
-            voperand operands =
-                __builtin_convertvector(to_int(steps_of(range, in + i, length - i)) + OPERAND_OFFSET, voperand);
-            memcpy((operand *)out + i, &operands, sizeof operands);
+            const vint operands = to_int(steps_of(range, in + i, length - i)) + OPERAND_OFFSET;
+            if (sizeof(operand) == 1) store_bytes((int8_t *)out + i, operands);
+            else store_shorts((uint16_t *)out + i, (vbits)operands);
         }
     } else {
         activation_block *blocks = out;
