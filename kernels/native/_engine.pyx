@@ -108,6 +108,7 @@ cdef class StepLoop:
     """
 
     cdef const int64_t *code
+    cdef int64_t *registers
     cdef pte_run state
     cdef object owners, limits, interruption
 
@@ -129,7 +130,7 @@ cdef class StepLoop:
             raise ValueError(f"this processor does not run {isa}")
         self.state.isa, self.code = pte_isas[i], <const int64_t *>code
         self.owners, self.limits = owners, limits
-        self.state.registers = <int64_t *>registers
+        self.registers = <int64_t *>registers
         self.state.scratch, self.state.scratch_stride = <char *>scratch, scratch_stride
         self.state.poll_interval = <const int64_t *><uintptr_t>limits.poll_interval.buffer_info()[0]
         self.state.should_stop, self.state.context = should_stop, <void *>self
@@ -141,9 +142,13 @@ cdef class StepLoop:
         if self.state.threads > 1:
             pte_release_pool()
 
-    def run(self, int64_t start, int64_t end, /):
-        """None if it came to `end`. Else why it did not: (status, position, host call, bad index, index limit)."""
+    def run(self, int64_t start, int64_t end, uintptr_t registers=0, /):
+        """None if it came to `end`. Else why it did not: (status, position, host call, bad index, index limit).
+
+        Other `registers` than the loop's own serve this run alone.
+        """
         cdef int status
+        self.state.registers = <int64_t *>registers if registers else self.registers
         # A fork may have come between a poll and the end of its run.
         self.interruption = None
         with nogil:

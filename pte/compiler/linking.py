@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_right
+from collections import Counter
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from pte.compiler.placement import Placement
 from pte.compiler.schedule import Schedule
 from pte.core.record import record, replace
+from pte.core.scalar_type import ScalarType
 from pte.graph.assembly import UnlinkedStep, int64
 from pte.graph.buffers import Buffer
 from pte.graph.constant import Constant
-from pte.graph.ir import Value
+from pte.graph.ir import Value, leaves
 from pte.graph.resolved import ResolvedMethod
 from pte.kernels.symbolic import Expr
 from pte.plan.code import HEADER_WORDS
@@ -22,6 +24,10 @@ from pte.plan.plan import Plan, PlanTensor
 
 if TYPE_CHECKING:
     from pte.accel.delegation.offer import DeviceRegion
+
+# Copying fewer bytes costs less than finding an array's address.
+_LEAST_MOVED_BYTES = 64 * 1024
+_NO_INDICES = (ScalarType.FLOAT32, ScalarType.FLOAT16, ScalarType.UINT8, ScalarType.INT8)
 
 
 @record(frozen=True, eq=False)
@@ -48,12 +54,13 @@ class Linker:
     def compiled(self) -> Compiled:
         method, schedule, placement = self._method, self._schedule, self._placement
         tensors = tuple(map(self._tensor, schedule.tensors))
+        movable = {value: schedule.assignment.register(("movable", value)) for value in _movable(schedule)}
         # The interpreter takes over from a misaligned arena, unless each has room to be aligned in.
         can_shift = all(arena.size < arena.file_size or not arena.file_size for arena in placement.arenas)
         plan = Plan(
             interface=_interface(method, schedule),
             # After the tensors, which may still name a register.
-            code=self._code(),
+            code=self._code({schedule.assignment.buffer(value): register for value, register in movable.items()}),
             registers=schedule.assignment.register_count,
             presets=tuple(schedule.presets.items()),
             arenas=placement.arenas,
@@ -64,6 +71,7 @@ class Linker:
             inputs=tuple(schedule.inputs),
             outputs=schedule.outputs,
             state=tuple(schedule.state),
+            movable=tuple((schedule.tensors[value], register) for value, register in movable.items()),
             failures={self.end(step): step.failure for step in schedule.steps if step.failure},
             host_calls=tuple(make(self) for make in schedule.host_calls),
             rows=tuple(schedule.rows),
@@ -97,7 +105,7 @@ class Linker:
         sizes = schedule.sizes.get(value, ()) if value.is_dynamic else None
         return PlanTensor(value.scalar_type, value.bound, value.order, base, offset, sizes, schedule.symbols(value))
 
-    def _code(self) -> bytes:
+    def _code(self, movable: dict[Buffer, int]) -> bytes:
         words: list[int] = []
         first_base = self._schedule.assignment.register_count
         for step in self._schedule.steps:
@@ -111,11 +119,33 @@ class Linker:
             for addition in step.additions:
                 words += addition
             for field, buffer in step.addresses:
-                base, offset = self.location(buffer)
+                base, offset = (None, movable[buffer]) if buffer in movable else self.location(buffer)
                 if base is not None:
                     words[start + field] = int64(words[start + field] + offset)
                 words += (field, offset if base is None else first_base + base)
         return array("q", words).tobytes()
+
+
+def _movable(schedule: Schedule) -> list[Value]:
+    """Large inputs and outputs that only the engine touches, and that have one role and one shape.
+
+    An input that may hold indices stays, as another thread could change one between its check and its use.
+    """
+    graph, assignment = schedule.graph, schedule.assignment
+    if schedule.host_calls:
+        return []
+    edges = [value for value in leaves([*graph.inputs, *graph.outputs]) if isinstance(value, Value)]
+    roles = Counter(map(assignment.buffer, edges))
+    large = [value for value in edges if assignment.buffer(value).size >= _LEAST_MOVED_BYTES]
+    used = {buffer for step in schedule.steps for _, buffer in step.addresses} if large else set()
+    return [
+        value
+        for value in large
+        if (buffer := assignment.buffer(value)) in used
+        and roles[buffer] == 1
+        and not (value.variable or value.constant or value.is_dynamic or buffer.address_register)
+        and (value.scalar_type in _NO_INDICES or value not in graph.inputs)
+    ]
 
 
 def _length(step: UnlinkedStep) -> int:

@@ -75,6 +75,8 @@ class Plan:
 
     `presets` has the registers that do not start at zero, and `scalars` the first values of the numbers that only
     Python computes. `inputs` and `state` are numbers in `tensors`. A key of `failures` is the word after its step.
+    `movable` has (tensor, register) for the inputs and outputs that steps find through a register of their own. It
+    holds the address of the planned place, unless a call has an array that can stand in for that.
     """
 
     interface: MethodInterface
@@ -89,6 +91,7 @@ class Plan:
     inputs: tuple[int | None, ...]
     outputs: list[Any]
     state: tuple[int, ...]
+    movable: tuple[tuple[int, int], ...]
     failures: dict[int, Failure]
     host_calls: tuple[HostCall, ...]
     rows: tuple[Row, ...]

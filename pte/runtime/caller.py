@@ -18,12 +18,15 @@ class Caller:
         self._ready, self._limits, self._run = method.ready, method.limits, method.run
         as_stored = all(bounds and not is_widened(bounds.scalar_type) for bounds in method.interface.outputs)
         self._is_plain = as_stored and not method.interface.mutated_inputs
+        self._movable = method.movable
 
     def call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         """Usually arrays in and arrays out. For a small model this is most of a call's time, so it calls little."""
         ready = self._ready
         if keywords or len(inputs) != len(ready) or self._limits.needs_start or not self._is_plain:
             return self._any_call(inputs, keywords)
+        if self._movable:
+            return self._call_in_place(inputs)
         for index, value in enumerate(inputs):
             if type(value) is not np.ndarray:
                 return self._any_call(inputs, keywords)
@@ -37,6 +40,26 @@ class Caller:
         except Error as error:
             raise error.within(self.method.name) from error.__cause__
         return [outputs[0].array.copy()] if len(outputs) == 1 else [output.array.copy() for output in outputs]
+
+    def _call_in_place(self, inputs: Sequence[Any]) -> list[Any]:
+        """Large inputs are read where they are, and large outputs are written straight into new arrays."""
+        method = self.method
+        arrays = {slot: np.empty(slot.shape, slot.dtype) for slot in self._movable if slot not in method.inputs}
+        for index, value in enumerate(inputs):
+            if type(value) is not np.ndarray:
+                return self._any_call(inputs, {})
+            slot = self._ready[index]
+            if slot is None or value.shape != slot.shape or value.dtype != slot.dtype:
+                method.set_input(method.accept(value, index), index)
+            elif slot in self._movable and value.flags.c_contiguous and value.flags.aligned:
+                arrays[slot] = value
+            else:
+                slot.array[...] = value
+        try:
+            outputs = method.run_in(arrays)
+        except Error as error:
+            raise error.within(method.name) from error.__cause__
+        return [arrays[output] if output in arrays else output.array.copy() for output in outputs]
 
     def _any_call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         from pte.runtime.structured_call import structured_call

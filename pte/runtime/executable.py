@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,7 +64,10 @@ class Executable(ABC):
     """A method that has its memory. One thread at a time uses it.
 
     An input's entry in `ready` is its slot while an array of that slot's shape and dtype only has to be copied there.
+    `movable` has the inputs and outputs that `run_in` can read or write in a caller's own arrays.
     """
+
+    movable: Sequence[TensorSlot] = ()
 
     def __init__(
         self, interface: MethodInterface, memory: Memory, inputs: list[TensorSlot | None], state: list[TensorSlot]
@@ -107,6 +110,10 @@ class Executable(ABC):
             return self.run()
         except Error as error:
             raise error.within(self.name) from error.__cause__
+
+    def run_in(self, arrays: Mapping[TensorSlot, Array]) -> Sequence[Any]:
+        """`run`, with these aligned, contiguous arrays in place of some `movable` slots."""
+        raise NotImplementedError
 
     def resize_state(self, index: int, shape: tuple[int, ...]) -> None:
         self.state[index].resize(shape)

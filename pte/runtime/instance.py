@@ -70,6 +70,11 @@ class Instance(Executable):
         self._dynamic_state = [Reference("tensor", number) for number in plan.state if not self.slots[number].static]
         varies = self._dynamic_state or plan.scalars or not all(map(self._is_fixed, plan.outputs))
         self._fixed_outputs: list[Any] | None = None if varies else self.resolved(plan.outputs)
+        self._movable = {self.slots[number]: register for number, register in plan.movable}
+        for slot, register in self._movable.items():
+            registers[register] = slot.array.ctypes.data
+        if not varies:
+            self.movable = [slot for slot in self._movable if slot.array.flags.c_contiguous]
         self._host_calls: HostCalls | None = None
         if plan.host_calls:
             from pte.runtime.host_calls import HostCalls
@@ -86,6 +91,16 @@ class Instance(Executable):
         self.resolved(self._dynamic_state)
         outputs: list[Any] = self.resolved(self.plan.outputs)
         return outputs
+
+    def run_in(self, arrays: Mapping[TensorSlot, Array]) -> Sequence[Any]:
+        """On a copy of the registers, so that no interruption or fork can leave an array's address behind."""
+        assert self._fixed_outputs is not None
+        registers = self.registers[:]
+        for slot, stand_in in arrays.items():
+            registers[self._movable[slot]] = stand_in.ctypes.data
+        if stop := self._run_steps(0, self._end, registers.buffer_info()[0]):
+            raise self._error(stop, registers)
+        return self._fixed_outputs
 
     def run_between(self, start: int, end: int, observed: bool) -> None:
         self._go_on(self._run_steps(start, end), end, observed)
@@ -148,7 +163,7 @@ class Instance(Executable):
             return all(map(self._is_fixed, output))
         return type(output) is not Reference or (output.kind == "tensor" and self.slots[output.index].static)
 
-    def _step_loop(self, backends: Backends) -> Callable[[int, int], tuple[int, ...] | None]:
+    def _step_loop(self, backends: Backends) -> Callable[..., tuple[int, ...] | None]:
         plan, registers, temp = self.plan, self.registers, self.memory.temp
         if not backends.isa:
             from pte.runtime.step_loop import ControlLoop
@@ -156,7 +171,7 @@ class Instance(Executable):
             return ControlLoop(plan.code, registers, self.limits).run
         addresses = address_of(plan.code), registers.buffer_info()[0], address_of(temp)
         owners = plan.code, registers, temp, self.bases
-        run: Callable[[int, int], tuple[int, ...] | None] = (
+        run: Callable[..., tuple[int, ...] | None] = (
             native.engine()
             .StepLoop(backends.isa, *addresses, plan.scratch_per_thread, backends.threads, self.limits, owners)
             .run
@@ -166,17 +181,18 @@ class Instance(Executable):
     def _go_on(self, stop: tuple[int, ...] | None, end: int, observed: bool) -> None:
         """From where the step loop has returned, to `end`."""
         while stop:
-            status, position, number, *bad_index = stop
+            status, position, number, *_ = stop
             if status != HOST_CALL:
-                raise self._error(status, position, bad_index)
+                raise self._error(stop, self.registers)
             assert self._host_calls is not None
             stop = self._run_steps(self._host_calls.perform(number, self, observed) or position, end)
 
-    def _error(self, status: int, position: int, bad_index: list[int]) -> Error:
+    def _error(self, stop: tuple[int, ...], registers: Sequence[int]) -> Error:
+        status, position, _, *bad_index = stop
         if status in (OVERFLOW, DIVISION_BY_ZERO):
             return InvalidArgument(
                 "arithmetic on sizes overflows 64 bits" if status == OVERFLOW else "division by zero"
             )
         failure = self.plan.failures[position]
-        details = map(self.value, failure.details) if status == CHECK_FAILED else bad_index
+        details = [registers[at] + offset for at, offset in failure.details] if status == CHECK_FAILED else bad_index
         return (Interrupted if failure.is_limit else InvalidArgument)(failure.message.format(*details))
