@@ -22,6 +22,8 @@ lowerings = Handlers()
 
 # A tensor beyond this has left a core's second-level cache before its reader comes.
 _CACHE_BYTES = 512 * 1024
+# A group of more channels is faster as a matrix product.
+_WIDEST_GROUP = 8
 
 
 @record(frozen=True)
@@ -115,7 +117,7 @@ def is_depthwise(filters: Constant | View, groups: int) -> bool:
 def has_narrow_groups(builder: Builder, filters: Constant, groups: int) -> bool:
     """Whether a vector holds whole groups, each with as many outputs as inputs. Depthwise ones are the narrowest."""
     outputs, depth = filters.shape[:2]
-    return groups > 1 and depth > 0 and outputs == groups * depth and builder.target.lanes % depth == 0
+    return groups > 1 and 0 < depth <= _WIDEST_GROUP and outputs == groups * depth and builder.target.lanes % depth == 0
 
 
 def depthwise(

@@ -22,6 +22,8 @@ typedef struct {
     const void *const *left;
     /* A float product starts `skipped` elements into each left row. */
     int64_t left_stride, taps, depth, skipped;
+    /* If not NULL, the zeros that float rows read outside an image. A tap that has nothing else is passed over. */
+    const void *padding;
     const void *panel;
     /* PANEL floats each. A float product may have no bias. An integer product is sum * scales + bias, where with
      * `ranges` the sum first becomes (sum + zero * offsets) * scale. */
@@ -145,6 +147,13 @@ INLINE void finish_tile(const tile *shared, tile_sums sums, int rows, int vector
     }
 }
 
+INLINE int is_all_padding(const void *const *left, const void *padding, int rows) {
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        if (__builtin_expect(left[r] != padding, 1)) return 0;
+    return 1;
+}
+
 INLINE void multiply_float32(const tile *t, int rows, int vectors) {
     const int copies = copies_for(rows);
     tile_sums sums;
@@ -158,6 +167,10 @@ INLINE void multiply_float32(const tile *t, int rows, int vectors) {
     const char *ahead = t->ahead;
     const ptrdiff_t depth = (ptrdiff_t)t->depth;
     for (int64_t tap = 0; tap < t->taps; tap++) {
+        if (is_all_padding(t->left + tap * t->left_stride, t->padding, rows)) {
+            panel += depth * PANEL;
+            continue;
+        }
         const float *left[TILE_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++) left[r] = (const float *)t->left[tap * t->left_stride + r] + t->skipped;

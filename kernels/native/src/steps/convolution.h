@@ -73,7 +73,7 @@ static void convolve_slice(const convolution_job *job, block b, const convolutio
     int64_t stride = s->groups * s->channels, corner = b.rows.first * stride + b.matrix * s->channels;
     int64_t slice_bytes = depth == s->weights.depth ? job->panel_bytes : depth * job->format->block_bytes;
     tile t = plain_tile(NULL, depth, NULL, NULL, stride, 0);
-    t.taps = job->taps, t.left_stride = rows, t.skipped = skipped;
+    t.taps = job->taps, t.left_stride = rows, t.skipped = skipped, t.padding = s->padding;
     t.out_size = s->out_size, t.fetches_output = s->out_size == 4 && rows > FEW_ROWS;
     if (skipped + depth == s->weights.depth) t.low = s->epilogue.low, t.high = s->epilogue.high;
     t.group_depth = s->weights.group_depth, t.widened = pieces->widened;

@@ -1,6 +1,6 @@
 /* Copying between any two layouts, and between the float types. */
 #include "../convert.h"
-#include "../shuffles.h"
+#include "../transpose.h"
 
 /* The output's strides fall. `itemsize` is the input's. */
 STEP(copy, void *out MAY_ALIAS(input), const void *input, int64_t itemsize, OPTIONAL conversion conversion,
@@ -33,40 +33,27 @@ INLINE int is_transposition(const copy_job *job) {
            inner_stride(w, 0) == 1 && inner_stride(w, 1) > 1 && w->strides[1][w->rank - 2] == 1;
 }
 
-/* The side of the squares that are transposed in registers. */
-INLINE int64_t square_side(int64_t itemsize) { return itemsize == 1 ? 8 : 4; }
+/* A task transposes a block of about this many rows and columns. The last blocks also take what is left over. */
+enum { BLOCK_SIDE = 256 };
 
-/* A band of the output's rows reads whole cache lines. The last band also takes the rows that are left over. */
-INLINE int64_t bands_of(const copy_job *job) {
-    return greatest(job->walk.sizes[job->walk.rank - 2] * job->step->itemsize / CACHE_LINE, 1);
+INLINE int64_t blocks_along(int64_t size) { return greatest(size / BLOCK_SIDE, 1); }
+
+INLINE span block_span(int64_t index, int64_t size) {
+    return (span){index * BLOCK_SIDE, index + 1 == blocks_along(size) ? size : (index + 1) * BLOCK_SIDE};
 }
 
-/* The last square in each direction overlaps the one before it. */
-INLINE void transpose_as(char *out, int64_t out_stride, const char *in, int64_t in_stride, int64_t rows,
-                         int64_t columns, int64_t itemsize) {
-    const int64_t side = square_side(itemsize);
-    for (int64_t j = 0; j < columns; j += side)
-        for (int64_t i = 0; i < rows; i += side) {
-            const int64_t row = least(i, rows - side), column = least(j, columns - side);
-            void *to = out + (row * out_stride + column) * itemsize;
-            const void *from = in + (column * in_stride + row) * itemsize;
-            if (itemsize == 1) transpose_bytes(to, out_stride, from, in_stride);
-            else transpose_quads(to, out_stride, from, in_stride);
-        }
-}
-
-static void transpose_band(const void *work, int64_t task, void *scratch) {
+static void transpose_block(const void *work, int64_t task, void *scratch) {
     (void)scratch;
     const copy_job *job = work;
     const walk *w = &job->walk;
-    const int64_t height = w->sizes[w->rank - 2], width = w->sizes[w->rank - 1], bands = bands_of(job);
-    const int64_t itemsize = job->step->itemsize, first = task % bands * CACHE_LINE / itemsize;
-    const int64_t rows = task % bands == bands - 1 ? height - first : CACHE_LINE / itemsize;
-    const cursor at = cursor_at(w, (task / bands * height + first) * width);
-    char *out = (char *)job->step->out + at.offsets[0] * itemsize;
-    const char *in = (const char *)job->step->input + at.offsets[1] * itemsize;
-    if (itemsize == 1) transpose_as(out, w->strides[0][w->rank - 2], in, inner_stride(w, 1), rows, width, 1);
-    else transpose_as(out, w->strides[0][w->rank - 2], in, inner_stride(w, 1), rows, width, 4);
+    const int64_t height = w->sizes[w->rank - 2], width = w->sizes[w->rank - 1], itemsize = job->step->itemsize;
+    const int64_t down = blocks_along(height), across = blocks_along(width);
+    const span rows = block_span(task % down, height), columns = block_span(task / down % across, width);
+    const cursor at = cursor_at(w, (task / down / across * height + rows.first) * width + columns.first);
+    transpose(&(transposition){(char *)job->step->out + at.offsets[0] * itemsize, w->strides[0][w->rank - 2],
+                               (const char *)job->step->input + at.offsets[1] * itemsize, inner_stride(w, 1),
+                               rows.end - rows.first, columns.end - columns.first},
+              itemsize);
 }
 
 #define WEAVE_AS(type)                                                                                                 \
@@ -106,8 +93,9 @@ static pte_status run_copy(pte_run *run, const copy_step *s) {
             pte_parallel(run, weave_part, &job, divide_up(w->elements / 3, TASK_ELEMENTS), cost);
             return PTE_OK;
         }
-        if (least(height, width) >= square_side(s->itemsize)) {
-            pte_parallel(run, transpose_band, &job, w->elements / height / width * bands_of(&job), cost);
+        if (least(height, width) >= least_transposed(s->itemsize)) {
+            const int64_t blocks = w->elements / height / width * blocks_along(height) * blocks_along(width);
+            pte_parallel(run, transpose_block, &job, blocks, cost);
             return PTE_OK;
         }
     }

@@ -8,7 +8,7 @@ STEP(depthwise, void *out, const void *input, coding in_coding, coding out_codin
      epilogue epilogue);
 
 /* Outputs that are computed together share their weights and, at small strides, most of their inputs. */
-enum { STRIP = 4 };
+enum { STRIP = 4, LONG_STRIP = 8 };
 /* The pixels that a 3x3 window passes before it turns to the next channels, whose cache lines it has just read. */
 enum { MAX_RUN = 32 };
 
@@ -30,7 +30,7 @@ typedef struct {
 } strip;
 
 /* Adds the window's products for one or two turns, whose weights are `turn_size` apart. */
-INLINE void add_window(vfloat (*sums)[STRIP], const depthwise_line *line, strip at, int64_t channel, int64_t count,
+INLINE void add_window(vfloat (*sums)[LONG_STRIP], const depthwise_line *line, strip at, int64_t channel, int64_t count,
                        const float *weights, int turns, int64_t turn_size) {
     const depthwise_step *s = line->step;
     const int64_t channels = s->channels, padded = round_up(channels, LANES);
@@ -55,12 +55,12 @@ INLINE void add_window(vfloat (*sums)[STRIP], const depthwise_line *line, strip 
 INLINE void depthwise_vector(const depthwise_line *line, strip at, int64_t channel, int64_t count, int is_grouped) {
     const depthwise_step *s = line->step;
     const int64_t turn_size = taps_in(&s->window) * round_up(s->channels, LANES);
-    vfloat totals[STRIP];
+    vfloat totals[LONG_STRIP];
     UNROLL
     for (int p = 0; p < at.pixels; p++) totals[p] = load(s->bias + channel);
     if (!is_grouped) add_window(&totals, line, at, channel, count, line->weights + channel, 1, 0);
     for (int turn = 0; is_grouped && turn < s->group_channels; turn += 2) {
-        vfloat sums[2][STRIP] = {0};
+        vfloat sums[2][LONG_STRIP] = {0};
         add_window(sums, line, at, channel, count, line->weights + turn * turn_size + channel, 2, turn_size);
         UNROLL
         for (int p = 0; p < at.pixels; p++) totals[p] += exchanged(sums[0][p], turn) + exchanged(sums[1][p], turn + 1);
@@ -84,17 +84,23 @@ INLINE void depthwise_pixels(const depthwise_line *shared, strip at, int is_grou
     if (channel < step.channels) depthwise_vector(&line, at, channel, step.channels - channel, is_grouped);
 }
 
-static void whole_strip(const depthwise_line *line, int64_t x) {
+/* Four sums are too few to hide a multiply-add's latency over a large window. */
+static void long_strip(const depthwise_line *line, int64_t x) {
+    if (line->step->window.width == 7) depthwise_pixels(line, (strip){x, LONG_STRIP, {0, 7}, 1, 1}, 0);
+    else depthwise_pixels(line, (strip){x, LONG_STRIP, {0, 5}, 1, 1}, 0);
+}
+
+static void short_strip(const depthwise_line *line, int64_t x) {
     const window *w = &line->step->window;
-    const int64_t width = w->dilation_x == 1 && w->stride_x == 1 ? w->width : 0;
-    const strip any = {x, STRIP, {0, w->width}, w->stride_x, w->dilation_x};
+    const int is_common = w->width == 3 && w->dilation_x == 1 && w->stride_x == 1;
+    const strip common = {x, STRIP, {0, 3}, 1, 1}, any = {x, STRIP, {0, w->width}, w->stride_x, w->dilation_x};
     if (line->step->group_channels > 1) {
-        if (width == 3) depthwise_pixels(line, (strip){x, STRIP, {0, 3}, 1, 1}, 1);
+        if (is_common) depthwise_pixels(line, common, 1);
         else depthwise_pixels(line, any, 1);
-    } else if (width == 7) depthwise_pixels(line, (strip){x, STRIP, {0, 7}, 1, 1}, 0);
-    else if (width == 5) depthwise_pixels(line, (strip){x, STRIP, {0, 5}, 1, 1}, 0);
-    else if (width == 3) depthwise_pixels(line, (strip){x, STRIP, {0, 3}, 1, 1}, 0);
-    else depthwise_pixels(line, any, 0);
+    } else {
+        if (is_common) depthwise_pixels(line, common, 0);
+        else depthwise_pixels(line, any, 0);
+    }
 }
 
 static void one_pixel(const depthwise_line *line, int64_t x) {
@@ -176,13 +182,17 @@ static void any_window_row(const depthwise_line *line) {
     const window *w = &line->step->window;
     const span inner =
         taps_inside(-w->pad_left, w->out_width, w->stride_x, w->in_width - (w->width - 1) * w->dilation_x);
+    const int is_wide = (w->width == 5 || w->width == 7) && w->stride_x == 1 && w->dilation_x == 1 &&
+                        line->step->group_channels == 1 && inner.end - inner.first >= LONG_STRIP;
     for (int64_t x = 0; x < w->out_width && !gives_up(w);) {
-        if (x >= inner.first && x + 1 < inner.end && inner.end - inner.first >= STRIP) {
-            x = least(x, inner.end - STRIP);
-            whole_strip(line, x);
-            x += STRIP;
-        } else {
+        if (x < inner.first || x + 1 >= inner.end || inner.end - inner.first < STRIP) {
             one_pixel(line, x++);
+        } else if (is_wide && x + STRIP <= inner.end) {
+            x = least(x + LONG_STRIP, inner.end);
+            long_strip(line, x - LONG_STRIP);
+        } else {
+            x = least(x + STRIP, inner.end);
+            short_strip(line, x - STRIP);
         }
     }
 }
