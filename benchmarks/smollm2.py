@@ -14,7 +14,7 @@ from catalog import tokenizer_path
 from checkout import Call, write_case
 from executorch.exir._serialize._program import deserialize_pte_binary
 from huggingface_hub import snapshot_download
-from runtimes import ExecuTorch
+from runtimes import ExecuTorchWithTorch
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json"]
@@ -82,7 +82,7 @@ def official_calls(program, steps=8):
     question = [{"role": "user", "content": "Why is the sea salty?"}]
     tokenizer = transformers.AutoTokenizer.from_pretrained(REPOSITORY)
     text = tokenizer.apply_chat_template(question, add_generation_prompt=True, return_dict=False)
-    runtime, calls, seen = ExecuTorch(threads=1), [], 0
+    runtime, calls, seen = ExecuTorchWithTorch(threads=1), [], 0
     runtime.load(program)
     for _ in range(steps):
         inputs = [np.array([text[seen:]], np.int64), np.array([seen], np.int64)]

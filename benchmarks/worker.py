@@ -63,7 +63,8 @@ def _serve(pipe, runtime_class, threads):
         began, cpu_began = time.perf_counter(), time.process_time()
         result = next(steps)
         busy = (time.process_time() - cpu_began) / (time.perf_counter() - began)
-        if busy > threads + 0.5:
+        # A spinning thread's time may be booked late, so a short turn can seem to use more cores than there are.
+        if threads + 0.5 < min(busy, os.cpu_count()):
             raise RuntimeError(f"{busy:.1f} threads were busy, but {threads} were asked for")
         _wait_until_idle()
         pipe.send(result)

@@ -153,7 +153,8 @@ INLINE void multiply_int8(const tile *t, int rows, int vectors) {
         for (int r = 0; r < rows; r++) left[r] = t->left[tap * t->left_stride + r];
         ptrdiff_t k = 0;
         for (; k + STRIDE <= depth; k += STRIDE, panel += STRIDE * PANEL, ahead += STRIDE / UNROLLED * CACHE_LINE) {
-            __builtin_prefetch(ahead, 0, 2);
+            if (is_streamed(t, rows)) fetch_panel(panel, STRIDE * PANEL);
+            else __builtin_prefetch(ahead, 0, 2);
             /* Hides the index's progress, or GCC would advance a pointer for each row. */
             __asm__("" : "+r"(k));
             accumulate_bytes(sums, left, k, panel, rows, vectors, STRIDE);
@@ -180,9 +181,13 @@ INLINE void multiply_int4(const tile *t, int rows, int vectors) {
     for (int r = 0; r < rows; r++) left[r] = t->left[r];
     const nibble_block *block = t->panel;
     for (int64_t b = 0, blocks = t->depth / BLOCK_DEPTH; b < blocks; b++, block++) {
-        UNROLL
-        for (size_t line = 0; line < sizeof *block; line += CACHE_LINE)
-            __builtin_prefetch(t->ahead + b * sizeof *block + line, 0, 2);
+        if (is_streamed(t, rows)) {
+            fetch_panel(block, sizeof *block);
+        } else {
+            UNROLL
+            for (size_t line = 0; line < sizeof *block; line += CACHE_LINE)
+                __builtin_prefetch(t->ahead + b * sizeof *block + line, 0, 2);
+        }
         vint sums[TILE_ROWS][TILE_VECTORS];
         UNROLL
         for (int r = 0; r < rows; r++) {

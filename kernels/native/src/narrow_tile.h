@@ -11,9 +11,6 @@
 #include "halves.h"
 #include "tile.h"
 
-/* The kernels read a panel straight through, and fetch this many bytes ahead of themselves. */
-enum { FETCH_DISTANCE = 2048 };
-
 INLINE int row_bytes_of(weight_format format) {
     return format == FORMAT_weight_only_int4 ? PANEL / 2 : format == FORMAT_weight_only_int8 ? PANEL : 2 * PANEL;
 }
@@ -49,12 +46,6 @@ INLINE vfloat widened_vector(weight_format format, const char *row, int v, vint 
     return to_float((is_low ? bytes & 15 : bytes >> 4) - zeros);
 }
 
-INLINE void fetch_rows(const char *row, weight_format format) {
-    UNROLL
-    for (int line = 0; line < UNROLLED * row_bytes_of(format); line += CACHE_LINE)
-        __builtin_prefetch(row + FETCH_DISTANCE + line);
-}
-
 /* The group that the tile starts in, and where a group ends in the tile's part of a left row. */
 INLINE int64_t first_group(const tile *t) { return t->skipped < t->group_depth ? 0 : t->skipped / t->group_depth; }
 
@@ -74,7 +65,7 @@ INLINE void accumulate_narrow(vfloat (*sums)[TILE_VECTORS], const float *const *
 INLINE void accumulate_group(tile_sums sums, const float *const *left, int64_t k, int64_t end, const char *row,
                              const vint *zeros, weight_format format, int rows) {
     for (; k + UNROLLED <= end; k += UNROLLED) {
-        fetch_rows(row, format);
+        fetch_panel(row, UNROLLED * row_bytes_of(format));
         UNROLL
         for (int step = 0; step < UNROLLED; step++, row += row_bytes_of(format))
             accumulate_narrow(sums + step % copies_for(rows) * rows, left, k + step, row, zeros, format, rows);
@@ -125,7 +116,7 @@ INLINE void widen_panel(const tile *t, weight_format format) {
         for (int64_t k = 0, group = first_group(t); k < t->depth; group++) {
             const group_parameters p = parameters_of(t, format, group);
             for (const int64_t end = end_of_group(t, group); k < end; k++, row += row_bytes_of(format), to += PANEL) {
-                __builtin_prefetch(row + FETCH_DISTANCE);
+                fetch_panel(row, row_bytes_of(format));
                 UNROLL
                 for (int v = 0; v < TILE_VECTORS; v++)
                     store(to + v * LANES, widened_vector(format, row, v, p.zeros[v]) * p.scales[v]);

@@ -44,12 +44,34 @@ typedef struct {
     float low, high;
     /* Memory to fetch meanwhile, a cache line for every `UNROLLED` panel rows. */
     const char *ahead, *ahead_end;
-    int fetches_output;
+    int fetches_output, fetches_panel;
 } tile;
 
 typedef void (*tile_kernel)(tile *, int64_t count);
 
-enum { UNROLLED = 4 };
+enum {
+    UNROLLED = 4,
+    /* A tile of so few rows is likely the only one to meet its panel. */
+    MAX_STREAMED_ROWS = 4,
+};
+
+INLINE int is_streamed(const tile *t, int rows) { return rows <= MAX_STREAMED_ROWS && t->fetches_panel; }
+
+/* For a kernel that reads weights straight through, `bytes` at a time: fetches as many of the pages to come. It takes a
+ * line from each of several in turn, since one core reads memory a quarter faster that way than in order. */
+INLINE void fetch_panel(const void *rows, int bytes) {
+    enum { PAGE = 4096, PAGES = 4 };
+    const int lines = bytes >= PAGES * CACHE_LINE ? PAGES : 1;
+    UNROLL
+    for (int done = 0; done < bytes; done += lines * CACHE_LINE) {
+        const uintptr_t at = (uintptr_t)rows + done + PAGES * PAGE,
+                        line = at / CACHE_LINE % (PAGES * PAGE / CACHE_LINE);
+        const uintptr_t first = (at & -(uintptr_t)(PAGES * PAGE)) + line / PAGES * CACHE_LINE;
+        UNROLL
+        for (int i = 0; i < lines; i++)
+            __builtin_prefetch((void *)(first + (lines == 1 ? line % PAGES : (unsigned)i) * PAGE), 0, 2);
+    }
+}
 
 /* One or two rows have too few sums to hide a multiply-add's latency, so steps of depth get their own. */
 INLINE int copies_for(int rows) { return rows == 1 ? 4 : rows == 2 ? 2 : 1; }
@@ -176,7 +198,8 @@ INLINE void multiply_float32(const tile *t, int rows, int vectors) {
         for (int r = 0; r < rows; r++) left[r] = (const float *)t->left[tap * t->left_stride + r] + t->skipped;
         ptrdiff_t k = 0;
         for (; k + UNROLLED <= depth; k += UNROLLED, panel += UNROLLED * PANEL, ahead += CACHE_LINE) {
-            __builtin_prefetch(ahead, 0, 2);
+            if (is_streamed(t, rows)) fetch_panel(panel, UNROLLED * PANEL * sizeof(float));
+            else __builtin_prefetch(ahead, 0, 2);
             accumulate_unrolled(sums, left, k, panel, rows, vectors);
         }
         for (; k < depth; k++, panel += PANEL) accumulate(sums, left, k, panel, rows, vectors);

@@ -47,7 +47,8 @@ typedef struct {
 INLINE int64_t least_transposed(int64_t itemsize) { return itemsize == 1 ? 8 : 4; }
 
 /* In pieces of `height` by `width`, of which the last in each direction overlap those before them. A band of the
- * output's rows reads whole cache lines. No processor follows so many rows by itself, so the next band's are fetched. */
+ * output's rows reads whole cache lines. No processor follows so many rows by itself, so the next band's are fetched.
+ */
 INLINE void transpose_as(transposition t, int64_t itemsize, int height, int width) {
     const int64_t band = CACHE_LINE / itemsize;
     for (int64_t first = 0; first < t.rows; first += band)

@@ -105,6 +105,16 @@ def test_a_deep_pointwise_convolution_adds_up_its_slices(net):
     net.check(net.call(net.pick("relu", "tanh"), result), tolerance=1e-5)
 
 
+@programs(6)
+def test_a_deep_window_adds_up_its_taps_a_few_at_a_time(net):
+    depth, channels, dilation = net.pick(100, 300, 600), net.pick(5, 70), net.pick(1, 4)
+    window = ([2], [dilation], [dilation], False, [0], 1)
+    input = net.operand([1, depth, 5, net.pick(3, 15)])
+    result = net.call("convolution", input, net.weight(channels, depth, 3, 3), net.weight(channels), *window)
+    result = net.call("add", result, net.input(result.shape, dim_order=(0, 2, 3, 1)), 1)
+    net.check(net.call(net.pick("relu", "tanh"), result), tolerance=1e-5)
+
+
 @programs(30)
 def test_transposed_convolution(net):
     net.maybe_specials()
