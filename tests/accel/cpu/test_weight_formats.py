@@ -124,6 +124,14 @@ def test_a_block_of_few_rows_in_a_sliced_product(format):
 
 
 @every_format
+def test_a_window_that_is_sliced_by_its_taps(format):
+    net = Net()
+    with Stored(net, format):
+        image, weight = net.input([1, 600, 7, 9]), net.weight(19, 600, 3, 3)
+        net.check(net.call("convolution", image, weight, net.weight(19), [2], [1], [1], False, [0], 1), tolerance=1e-5)
+
+
+@every_format
 @programs(4)
 def test_convolution(net, format):
     net.maybe_specials()
