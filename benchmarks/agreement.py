@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from catalog import FOLDER, FORMS, LANGUAGE_MODEL, model_path, tokenizer_path
+from catalog import FOLDER, LANGUAGE_MODEL, model_path, tokenizer_path
 from checkout import pte
 from decoding import next_logits, passage_tokens
-from language import RUNTIMES
 from report import Table, markdown
+from runtimes import ExecuTorchWithTorch, Pte
 
+RUNTIMES = {"pte": Pte, "ExecuTorch": ExecuTorchWithTorch}
 POSITIONS = 300
 ALLOWED_POINTS = 3
 QUESTION = "Explain in a few sentences why the sky is blue."
@@ -38,7 +39,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models-dir", type=Path, default=FOLDER, metavar="DIR", help="default: benchmarks/models")
     folder = parser.parse_args().models_dir
-    paths = {form: model_path(folder, LANGUAGE_MODEL, form) for form in FORMS[LANGUAGE_MODEL]}
+    paths = {form: model_path(folder, LANGUAGE_MODEL, form) for form in ("int4", "fp32")}
     if missing := [path for path in paths.values() if not path.exists()]:
         parser.error(f"{missing[0]} is missing; run `python benchmarks/export.py {LANGUAGE_MODEL}`")
 

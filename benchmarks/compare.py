@@ -12,6 +12,7 @@ import sys
 import time
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -34,6 +35,7 @@ SECTIONS = {
     "narrow": latency.narrow,
     "int8": latency.int8,
     "smollm2": language.smollm2,
+    "smollm2_fp32": partial(language.smollm2, form="fp32"),
     "sweep": sweep.sweep,
     "busy": contention.busy,
     "call": latency.call,
