@@ -69,7 +69,7 @@ INLINE void fetch_panel(const void *rows, int bytes) {
         const uintptr_t first = (at & -(uintptr_t)(PAGES * PAGE)) + line / PAGES * CACHE_LINE;
         UNROLL
         for (int i = 0; i < lines; i++)
-            __builtin_prefetch((void *)(first + (lines == 1 ? line % PAGES : (unsigned)i) * PAGE), 0, 2);
+            __builtin_prefetch((void *)(first + (lines == 1 ? line % PAGES : (unsigned)i) * PAGE));
     }
 }
 

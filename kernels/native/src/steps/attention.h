@@ -23,7 +23,7 @@ enum {
     /* Without packing: the sums of values that are in registers at once, and how far ahead keys are fetched. */
     MIXED_QUERIES = 3,
     VALUE_VECTORS = 4,
-    KEYS_AHEAD = 16,
+    KEYS_AHEAD = 32,
 };
 
 typedef struct {
@@ -156,7 +156,7 @@ INLINE vfloat score_keys(const float *query, const head_rows *keys, element_type
 }
 
 INLINE void fetch_row(const char *row, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(row + i, 0, 2);
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(row + i);
 }
 
 /* Queries that share their keys and values, by rising length, and a row of scores for each. */
