@@ -14,9 +14,11 @@ from pte.core.dtypes import Array
 from pte.core.layout import round_up
 from pte.core.record import replace
 from pte.graph.constant import Constant
+from pte.kernels.symbolic import upper
 
 # These bound the gathered columns, which should stay in the first-level cache.
 _MAX_HEIGHT, _MAX_STRIDE, _MAX_REACH = 16, 4, 64
+_LEAST_ROW = 7
 
 
 def suits(target: Target, filters: Constant, geometry: Geometry) -> bool:
@@ -26,6 +28,10 @@ def suits(target: Target, filters: Constant, geometry: Geometry) -> bool:
         return False
     down, across = geometry.windows
     is_compact = across.stride <= _MAX_STRIDE and across.size * across.dilation <= _MAX_REACH
+    # With two products to an instruction, it beats float32 only if its strips are mostly full and its gathering is short.
+    is_slower = upper(geometry.out[-1]) < _LEAST_ROW or (target.lanes <= 4 and down.size > 3)
+    if _word_depth(target) == 2 and depth == 1 and is_slower:
+        return False
     return is_compact and down.size * depth > 1 and down.size <= _MAX_HEIGHT
 
 

@@ -63,7 +63,8 @@ def convolution(
         return transposed.convolve(builder, builder.view(input), filters, shifts, groups, geometry)
     if winograd.suits(builder, filters, groups, geometry):
         return winograd.convolve(builder, builder.view(input), filters, shifts, geometry)
-    if has_narrow_groups(builder, filters, groups):
+    # A group that fills a vector wastes nothing as a product.
+    if has_narrow_groups(builder, filters, groups) and filters.shape[1] < builder.target.lanes:
         if source := builder.source_of(input, Expansion):
             return depthwise(builder, Stored(source.image), filters, shifts, geometry, source.fields(builder))
         return depthwise(builder, stored(builder, input), filters, shifts, geometry)

@@ -3,32 +3,41 @@
 
 #include "shuffles.h"
 
-/* LANES rows of four floats, turned into four vectors. */
-#if HAS_MASKS || defined(ISA_AVX2)
+/* LANES rows of VECTORS_TURNED floats, turned into that many vectors. */
 #if HAS_MASKS
-#define UNPACK(half, a, b) _mm512_unpack##half##_ps(a, b)
-INLINE vfloat load_quads(const float *from, int64_t stride) {
-    vfloat x = _mm512_castps128_ps512(_mm_loadu_ps(from));
-    x = _mm512_insertf32x4(x, _mm_loadu_ps(from + stride), 1);
-    x = _mm512_insertf32x4(x, _mm_loadu_ps(from + 2 * stride), 2);
-    return _mm512_insertf32x4(x, _mm_loadu_ps(from + 3 * stride), 3);
+enum { VECTORS_TURNED = LANES };
+/* Each round rotates the bits of an element's place by one. */
+INLINE void transpose_to_vectors(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
+    const vint zip = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    vfloat rounds[5][LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++) rounds[0][i] = load(from + i * from_stride);
+    UNROLL
+    for (int round = 0; round < 4; round++) {
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            rounds[round + 1][i] =
+                _mm512_permutex2var_ps(rounds[round][i / 2], (__m512i)(zip + i % 2 * 8), rounds[round][i / 2 + 8]);
+    }
+    UNROLL
+    for (int i = 0; i < LANES; i++) store(to + i * to_stride, rounds[4][i]);
 }
-#else
-#define UNPACK(half, a, b) _mm256_unpack##half##_ps(a, b)
-INLINE vfloat load_quads(const float *from, int64_t stride) {
-    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from)), _mm_loadu_ps(from + stride), 1);
-}
-#endif
+#elif defined(ISA_AVX2)
+enum { VECTORS_TURNED = 4 };
 INLINE void transpose_to_vectors(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
     vfloat rows[4];
     UNROLL
-    for (int i = 0; i < 4; i++) rows[i] = load_quads(from + i * from_stride, 4 * from_stride);
-    const vfloat low[2] = {UNPACK(lo, rows[0], rows[2]), UNPACK(lo, rows[1], rows[3])};
-    const vfloat high[2] = {UNPACK(hi, rows[0], rows[2]), UNPACK(hi, rows[1], rows[3])};
-    store(to, UNPACK(lo, low[0], low[1])), store(to + to_stride, UNPACK(hi, low[0], low[1]));
-    store(to + 2 * to_stride, UNPACK(lo, high[0], high[1])), store(to + 3 * to_stride, UNPACK(hi, high[0], high[1]));
+    for (int i = 0; i < 4; i++)
+        rows[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from + i * from_stride)),
+                                       _mm_loadu_ps(from + (i + 4) * from_stride), 1);
+    const vfloat low[2] = {_mm256_unpacklo_ps(rows[0], rows[2]), _mm256_unpacklo_ps(rows[1], rows[3])};
+    const vfloat high[2] = {_mm256_unpackhi_ps(rows[0], rows[2]), _mm256_unpackhi_ps(rows[1], rows[3])};
+    store(to, _mm256_unpacklo_ps(low[0], low[1])), store(to + to_stride, _mm256_unpackhi_ps(low[0], low[1]));
+    store(to + 2 * to_stride, _mm256_unpacklo_ps(high[0], high[1]));
+    store(to + 3 * to_stride, _mm256_unpackhi_ps(high[0], high[1]));
 }
 #else
+enum { VECTORS_TURNED = 4 };
 INLINE void transpose_to_vectors(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
     UNROLL
     for (int i = 0; i < LANES; i += 4) transpose_quads(to + i, to_stride, from + i * from_stride, from_stride);
@@ -46,36 +55,39 @@ typedef struct {
 /* The fewest rows and columns that `transpose` takes. */
 INLINE int64_t least_transposed(int64_t itemsize) { return itemsize == 1 ? 8 : 4; }
 
-/* In pieces of `height` by `width`, of which the last in each direction overlap those before them. A band of the
- * output's rows reads whole cache lines. No processor follows so many rows by itself, so the next band's are fetched.
- */
+/* The pieces of `height` by `width` in a square whose sides are a cache line. The last in each direction overlap those
+ * before them. */
+INLINE void transpose_square(transposition t, int64_t top, int64_t left, int64_t itemsize, int height, int width) {
+    const int64_t side = CACHE_LINE / itemsize;
+    for (int64_t j = left; j < least(left + side, t.columns); j += width)
+        for (int64_t i = top; i < least(top + side, t.rows); i += height) {
+            const int64_t row = least(i, t.rows - height), column = least(j, t.columns - width);
+            void *to = (char *)t.out + (row * t.out_stride + column) * itemsize;
+            const void *from = (const char *)t.in + (column * t.in_stride + row) * itemsize;
+            if (itemsize == 1) transpose_bytes(to, t.out_stride, from, t.in_stride);
+            else if (width == LANES && height == VECTORS_TURNED)
+                transpose_to_vectors(to, t.out_stride, from, t.in_stride);
+            else transpose_quads(to, t.out_stride, from, t.in_stride);
+        }
+}
+
+/* It goes along a band of the lines that lie farther apart, the input's or the output's. No processor follows so many
+ * by itself, so the next band's are fetched. */
 INLINE void transpose_as(transposition t, int64_t itemsize, int height, int width) {
-    const int64_t band = CACHE_LINE / itemsize;
-    for (int64_t first = 0; first < t.rows; first += band)
-        for (int64_t j = 0; j < t.columns; j += width) {
-            const int64_t column = least(j, t.columns - width);
-            char *const out = (char *)t.out + column * itemsize;
-            const char *const in = (const char *)t.in + column * t.in_stride * itemsize;
-            for (int i = 0; i < width && first + band < t.rows; i++)
-                __builtin_prefetch(in + (i * t.in_stride + first + band) * itemsize, 0, 2);
-            for (int64_t i = first; i < least(first + band, t.rows); i += height) {
-                const int64_t row = least(i, t.rows - height);
-                void *to = out + row * t.out_stride * itemsize;
-                const void *from = in + row * itemsize;
-                if (itemsize == 1) transpose_bytes(to, t.out_stride, from, t.in_stride);
-                else if (width == LANES) transpose_to_vectors(to, t.out_stride, from, t.in_stride);
-                else transpose_quads(to, t.out_stride, from, t.in_stride);
-                if (j % band == 0 && i + band + height <= t.rows) {
-                    UNROLL
-                    for (int r = 0; r < height; r++)
-                        __builtin_prefetch((char *)to + (band + r) * t.out_stride * itemsize, 0, 2);
-                }
-            }
+    const int along_out = t.out_stride > t.in_stride;
+    const int64_t side = CACHE_LINE / itemsize, stride = greatest(t.out_stride, t.in_stride);
+    const int64_t lines = along_out ? t.rows : t.columns, length = along_out ? t.columns : t.rows;
+    const char *const far = along_out ? t.out : t.in;
+    for (int64_t band = 0; band < lines; band += side)
+        for (int64_t at = 0; at < length; at += side) {
+            transpose_square(t, along_out ? band : at, along_out ? at : band, itemsize, height, width);
+            for (int64_t line = band + side; line < least(band + 2 * side, lines); line++)
+                __builtin_prefetch(far + (line * stride + at) * itemsize, 0, 2);
         }
 }
 
 static NOINLINE void transpose(const transposition *t, int64_t itemsize) {
     if (itemsize == 1) transpose_as(*t, 1, 8, 8);
-    else if (t->columns >= LANES) transpose_as(*t, 4, 4, LANES);
+    else if (t->columns >= LANES && t->rows >= VECTORS_TURNED) transpose_as(*t, 4, VECTORS_TURNED, LANES);
     else transpose_as(*t, 4, 4, 4);
 }
