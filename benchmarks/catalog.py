@@ -7,12 +7,14 @@ from layers import LAYERS
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "benchmarks" / "models"
 _COMMON = ("portable", "xnnpack", "onnx")
+# Each with its name in tests/data/lowering.py. Core ML's exporter gives float16 unless it is told otherwise.
+LIFTED_FORMS = {"coreml": "coreml-17", "coreml_half": "coreml-half", "vulkan": "vulkan"}
 NETWORKS = {
     "mlp": _COMMON,
     "keyword": (*_COMMON, "int8"),
-    "mobilenet_v2": (*_COMMON, "int8", "half"),
+    "mobilenet_v2": (*_COMMON, "int8", "half", *LIFTED_FORMS),
     "resnet50": (*_COMMON, "int8"),
-    "minilm": (*_COMMON, "dynamic_int8", "half_xnnpack", "bfloat16"),
+    "minilm": (*_COMMON, "dynamic_int8", "half_xnnpack", "bfloat16", *LIFTED_FORMS),
     "dinov2": _COMMON,
     "whisper": _COMMON,
     "distilgpt2": _COMMON,

@@ -33,6 +33,7 @@ from report import markdown
 SECTIONS = {
     "float32": latency.float32,
     "narrow": latency.narrow,
+    "payloads": latency.payloads,
     "int8": latency.int8,
     "smollm2": language.smollm2,
     "smollm2_fp32": partial(language.smollm2, form="fp32"),

@@ -7,8 +7,8 @@ import executorch.kernels.quantized  # noqa: F401 (registers the quantized opera
 import networks
 import smollm2
 import torch
-from catalog import FOLDER, FORMS, LANGUAGE_MODEL, NARROW_FORMS, model_path
-from checkout import Call, write_case
+from catalog import FOLDER, FORMS, LANGUAGE_MODEL, LIFTED_FORMS, NARROW_FORMS, model_path
+from checkout import Call, lowering, write_case
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
@@ -51,6 +51,8 @@ def narrowed(model, form):
 
 
 def lower(model, inputs, form):
+    if form in LIFTED_FORMS:
+        return lowering().lowered(torch.export.export(model, inputs), LIFTED_FORMS[form]).to_executorch()
     is_portable = form in ("portable", "half", "bfloat16", "byte_weights")
     edge = to_edge_transform_and_lower(
         torch.export.export(model, inputs),
@@ -79,6 +81,8 @@ def export_program(model, inputs, form, path):
     elif form in NARROW_FORMS:
         # A runtime may keep more bits between layers than PyTorch does, and so be nearer to the exact result.
         limits = {"rtol": 0, "atol": 2 * (expected - exact).abs().max().item()}
+    elif form == "coreml_half":
+        limits = {"rtol": 0, "atol": 2 * (SixteenBits(model, torch.float16)(*inputs) - exact).abs().max().item()}
     call = Call("forward", [tensor.numpy() for tensor in inputs], [expected.numpy()])
     write_case(path, program.executorch_program.execution_plan, [call], **limits)
     return program.buffer

@@ -4,7 +4,7 @@ from dataclasses import replace
 from statistics import geometric_mean
 
 from bench import Contestant
-from catalog import NARROW_FORMS, NETWORKS, TOO_MUCH_FOR_EXECUTORCH
+from catalog import LIFTED_FORMS, NARROW_FORMS, NETWORKS, TOO_MUCH_FOR_EXECUTORCH
 from checkout import pte
 from report import Table, pick, ratio, time_cells
 from runtimes import ExecuTorch, OnnxRuntime, OpenVino, Pte, PteWithoutEngine
@@ -40,16 +40,26 @@ def _mean_row(threads, rows):
 
 
 def narrow(bench):
+    note = "pte on each file, and on the same model in float32."
+    yield Table("Weights in fewer bits", note, _beside_xnnpack(bench, NARROW_FORMS))
+
+
+def payloads(bench):
+    note = "pte on each file, and on the same model lowered to XNNPACK in float32."
+    yield Table("Core ML and Vulkan files", note, _beside_xnnpack(bench, LIFTED_FORMS))
+
+
+def _beside_xnnpack(bench, wanted):
     rows = []
     for model, threads in bench.each(NETWORKS):
-        if forms := [form for form in NETWORKS[model] if form in NARROW_FORMS]:
+        if forms := [form for form in NETWORKS[model] if form in wanted]:
             seconds = race_calls(bench, model, [Contestant(form, Pte, form) for form in ("xnnpack", *forms)], threads)
             for form in forms:
                 cells = time_cells({"Float32": seconds["xnnpack"], "This form": seconds[form]})
                 cells["Time over float32's"] = ratio(seconds[form], seconds["xnnpack"])
                 cells["File (MB)"], cells["Packed (MB)"] = _sizes(bench.file(model, form))
                 rows.append({"Model": f"{model} {form.replace('_', ' ')}", "Threads": threads, **cells})
-    yield Table("Weights in fewer bits", "pte on each file, and on the same model in float32.", rows)
+    return rows
 
 
 def _sizes(path):

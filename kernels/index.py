@@ -30,6 +30,16 @@ NAMES_BY_FAMILY = {
     "convolution": """
         aten::convolution.out aten::convolution_backward.out
     """,
+    "cortex_m": """
+        cortex_m::dequantize_per_tensor.out cortex_m::maximum.out cortex_m::minimum.out cortex_m::pad.out
+        cortex_m::quantize_per_tensor.out cortex_m::quantized_activation.out cortex_m::quantized_add.out
+        cortex_m::quantized_avg_pool2d.older cortex_m::quantized_avg_pool2d.out cortex_m::quantized_avg_pool2d_nhwc.out
+        cortex_m::quantized_batch_matmul.out cortex_m::quantized_conv2d.out cortex_m::quantized_conv2d_nhwc.out
+        cortex_m::quantized_depthwise_conv2d.out cortex_m::quantized_depthwise_conv2d_nhwc.out
+        cortex_m::quantized_div.out cortex_m::quantized_linear.out cortex_m::quantized_max_pool2d.out
+        cortex_m::quantized_max_pool2d_nhwc.out cortex_m::quantized_mul.out cortex_m::quantized_transpose_conv2d.out
+        cortex_m::quantized_transpose_conv2d_nhwc.out cortex_m::softmax.out cortex_m::transpose.out
+    """,
     "creation": """
         aten::_to_copy.out aten::alias_copy.out aten::arange.out aten::arange.start_out aten::clone.out aten::copy.out
         aten::copy_ aten::detach_copy.out aten::empty.out aten::empty_permuted.out aten::empty_strided.out
@@ -37,6 +47,7 @@ NAMES_BY_FAMILY = {
         aten::new_empty_strided.out aten::ones.out aten::resize.out aten::scalar_tensor.out aten::tril_indices.out
         aten::triu_indices.out aten::zeros.out dim_order_ops::_clone_dim_order.out dim_order_ops::_empty_dim_order.out
         dim_order_ops::_to_dim_order_copy.out et_copy::_d2h_copy.out et_copy::_h2d_copy.out pte::float_tensor
+        pte::with_sizes
     """,
     "cumulative": """
         aten::_logcumsumexp.out aten::cummax.out aten::cummin.out aten::cumprod.out aten::cumsum.out
@@ -154,7 +165,7 @@ NAMES_BY_FAMILY = {
         executorch_prim::sub.Scalar executorch_prim::sym_float.Scalar executorch_prim::sym_int.Scalar
         executorch_prim::sym_ite.Scalar executorch_prim::sym_max.Scalar executorch_prim::sym_min.Scalar
         executorch_prim::sym_not.Scalar executorch_prim::truediv.Scalar executorch_prim::trunc.Scalar pte::assign
-        pte::check pte::set_integer pte::snapshot pte::truth
+        pte::check pte::integer pte::set_integer pte::snapshot pte::truth
     """,
     "products": """
         aten::_int_mm.out aten::_trilinear.out aten::addbmm.out aten::addmm.out aten::addmv.out aten::baddbmm.out
@@ -219,6 +230,9 @@ NAMES_BY_FAMILY = {
         aten::median.dim_values aten::median.out aten::mode.values aten::nanmedian.dim_values aten::nanmedian.out
         aten::searchsorted.Scalar_out aten::searchsorted.Tensor_out aten::sort.values aten::sort.values_stable
         aten::topk.values aten::unique_consecutive.out aten::unique_dim.out aten::unique_dim_consecutive.out
+    """,
+    "suppression": """
+        pte::suppress_overlaps
     """,
     "unary": """
         aten::_conj_copy.out aten::_conj_physical.out aten::abs.out aten::acos.out aten::acosh.out aten::angle.out

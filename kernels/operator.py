@@ -36,6 +36,8 @@ class Operator:
     custom: bool = False
     # Only the graph uses it, and no file can name it.
     internal: bool = False
+    # The operator that a call means if it has one argument fewer, as an older exporter wrote it.
+    older_form: str | None = None
 
     # Takes a `Checks`, and gives the one shape of all the results, or a list with each one's, None if it is never
     # written. What it requires is all that a backend may rely on. With none, the decomposition gives the shapes.

@@ -19,7 +19,7 @@ _HAS_STAR_ARGS = 0x04
 
 
 def positional_names(function: Callable[..., Any]) -> tuple[str, ...]:
-    code = function.__code__
+    code = getattr(function, "__wrapped__", function).__code__
     return code.co_varnames[: code.co_argcount]
 
 

@@ -162,7 +162,7 @@ def test_a_backend_keeps_the_options_that_it_knows(registry):
 @pytest.mark.parametrize(
     ("backend", "wrong", "kind", "words"),
     [
-        ("CoreMLBackend", {}, RuntimeError, "no backend 'CoreMLBackend'"),
+        ("QnnBackend", {}, RuntimeError, "no backend 'QnnBackend'"),
         (XNNPACK, {"workspace_sharing_mode": 3}, RuntimeError, "must be 0, 1 or 2"),
         (XNNPACK, {"workspace_sharing_mode": True}, RuntimeError, "must be of type int"),
         (XNNPACK, {"other": 1.5}, TypeError, "must be a bool, int or str"),
@@ -214,7 +214,7 @@ def test_metadata_reads_as_executorch_prints_it():
 def test_the_registries():
     runtime = Runtime.get()
     assert runtime.backend_registry.is_available("XnnpackBackend")
-    assert "CoreMLBackend" not in runtime.backend_registry.registered_backend_names
+    assert "QnnBackend" not in runtime.backend_registry.registered_backend_names
     assert "aten::add.out" in runtime.operator_registry.operator_names
     assert XNNPACK in compat._get_registered_backend_names()
     assert "llama::gated_delta_rule.out" in compat._get_operator_names()

@@ -28,9 +28,8 @@ def suits(target: Target, filters: Constant, geometry: Geometry) -> bool:
         return False
     down, across = geometry.windows
     is_compact = across.stride <= _MAX_STRIDE and across.size * across.dilation <= _MAX_REACH
-    # With two products to an instruction, it beats float32 only if its strips are mostly full and its gathering is short.
-    is_slower = upper(geometry.out[-1]) < _LEAST_ROW or (target.lanes <= 4 and down.size > 3)
-    if _word_depth(target) == 2 and depth == 1 and is_slower:
+    # With two products to an instruction, it beats float32 only if its strips are mostly full. Plain C never does.
+    if target.is_plain_c or (_word_depth(target) == 2 and depth == 1 and upper(geometry.out[-1]) < _LEAST_ROW):
         return False
     return is_compact and down.size * depth > 1 and down.size <= _MAX_HEIGHT
 

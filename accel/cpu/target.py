@@ -10,6 +10,7 @@ from pte.core.record import record
 from pte.core.scalar_type import ScalarType
 from pte.graph.refusal import Refusal
 from pte.kernels import native
+from pte.plan.targets import TILES, Tiles
 
 # What the engine loads and stores as float32, and what a step that moves elements can convert between.
 FLOAT_TYPES = (ScalarType.FLOAT32, ScalarType.FLOAT16, ScalarType.BFLOAT16)
@@ -33,6 +34,10 @@ class Target:
     dot_depth: int
     operand_offset: int
     low_memory: bool
+
+    @property
+    def is_plain_c(self) -> bool:
+        return Tiles(self.lanes, self.panel, self.dot_depth, self.operand_offset) == TILES["generic"]
 
     @property
     def operand_type(self) -> ScalarType:

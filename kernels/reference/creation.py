@@ -156,6 +156,20 @@ def identity(input: Array) -> Array:
     return input
 
 
+def _given_sizes(checks: Checks, input: Shaped, sizes: list[int]) -> Shape:
+    checks.require(len(sizes) == input.rank)
+    return checks.same(input.shape, [own if size == -1 else size for own, size in zip(input.shape, sizes)])
+
+
+@family.define("pte::with_sizes", shape=_given_sizes, copies=True, internal=True)
+def with_sizes(input: Array, sizes: Sequence[int]) -> Array:
+    """The input, which must have each of these sizes that is not -1."""
+    for own, size in zip(input.shape, sizes):
+        if size not in (-1, own):
+            raise InvalidArgument(f"sizes {own} and {size} must be equal")
+    return input
+
+
 @family.define("aten::clone.out", copies=True)
 def clone(input: Array, memory_format: int | None) -> Array:
     return input

@@ -11,6 +11,7 @@ from pte.core.dtypes import Array, cast
 from pte.core.errors import InvalidArgument, InvalidProgram
 from pte.kernels.operator import Family
 from pte.kernels.reference.dims import axis_of, check_index
+from pte.kernels.symbolic import SCALAR_FUNCTIONS
 
 family = Family("Primitives")
 
@@ -46,6 +47,12 @@ def et_copy_index(destination: Array, source: Array, index: int) -> None:
 def assign(source: Any) -> Any:
     """A copy into a variable, out of one, or into a register."""
     return source
+
+
+@family.define("pte::integer", internal=True)
+def integer(function: str, a: int, b: int, low: int, high: int) -> Any:
+    """One of the `SCALAR_FUNCTIONS`, with which a payload computes a size. One on floats gives `low` to `high`."""
+    return _within_64_bits(SCALAR_FUNCTIONS[function](a, b))
 
 
 @family.define("pte::truth", internal=True)

@@ -1,4 +1,4 @@
-"""What the readers of XNNPACK and MPS payloads share."""
+"""What the readers of payloads share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ class PayloadNode:
 
     kind: str
     fields: Any
-    bounds: tuple[float, float] | None
+    bounds: tuple[float, float] | None = None
 
 
 def nodes_of(rows: Sequence[Any]) -> tuple[PayloadNode, ...]:
@@ -32,8 +32,12 @@ def part_of(whole: Extent, offset: int, size: int, what: str) -> Extent:
 
 def root_of(flatbuffer: Extent, table: Table, *identifiers: bytes) -> Any:
     """The whole flatbuffer, verified."""
+    return opened(flatbuffer, *identifiers).root(table)
+
+
+def opened(flatbuffer: Extent, *identifiers: bytes) -> FlatBuffer:
     data = flatbuffer.read()
     if (found := bytes(data[4:8])) not in identifiers:
         known = " or ".join(identifier.decode() for identifier in identifiers)
         raise InvalidProgram(f"its identifier is {found!r}, not {known}; it is damaged, or newer than this runtime")
-    return FlatBuffer(data, verify=True).root(table)
+    return FlatBuffer(data, verify=True)

@@ -12,6 +12,7 @@ from pte.format.records import (
     BoolList,
     DelegateCall,
     DoubleList,
+    Extent,
     FreeCall,
     IntList,
     JumpFalseCall,
@@ -22,11 +23,12 @@ from pte.format.records import (
     TensorRecord,
 )
 from pte.graph.payloads import lift_payload
+from pte.graph.payloads.site import Lacking
 from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import COPY_INDEX, VIEW
 from pte.kernels.operator import Operator
 from pte.kernels.signatures import NUMBER, NUMBERS, TENSOR, TENSORS, TEXT
-from pte.kernels.table import find_operator, is_in_place
+from pte.kernels.table import find_operator, is_in_place, operator_named
 
 # Lists whose items are slots.
 SLOT_LISTS = (IntList, TensorList)
@@ -59,30 +61,31 @@ class Call:
 Resolved: TypeAlias = Call | MoveCall | JumpFalseCall | FreeCall
 
 
-def resolve(method: MethodRecord, custom: Mapping[str, Operator], data: NamedDataMap | None) -> list[Resolved]:
+def resolve(
+    method: MethodRecord, custom: Mapping[str, Operator], data: NamedDataMap | None
+) -> tuple[MethodRecord, list[Resolved]]:
+    """The method gains a slot for each tensor of state that its payloads have."""
     require_operators([method], custom)
     resolved: list[Resolved] = []
+    delegates = _Delegates(method, custom, data)
     kinds = list(map(_KINDS.get, map(type, method.values)))
     lengths = {slot: len(value.items) for slot, value in enumerate(method.values) if type(value) in _LISTS}  # type: ignore[union-attr]
     for slot, length in lengths.items():
         # Like None, an empty list has no kind, since no kernel can mistake it for much.
         kinds[slot] = kinds[slot] if length else None
     _require_few_arguments(method, lengths)
-    count = len(method.instructions)
-    require_within("MAX_INSTRUCTIONS", count, "instructions")
+    require_within("MAX_INSTRUCTIONS", len(method.instructions), "instructions")
     for instruction in method.instructions:
         if isinstance(instruction, KernelCall):
             resolved.append(call := _kernel_call(method, instruction, custom))
             _require_kinds(call, kinds)
         elif isinstance(instruction, DelegateCall):
-            resolved.append(call := _delegate_call(method, instruction, data))
-            count += len(call.subgraph.nodes) if call.subgraph else 0
-            require_within("MAX_INSTRUCTIONS", count, "instructions and nodes of payloads")
+            resolved += delegates.calls_for(instruction)
         else:
             if isinstance(instruction, MoveCall) and kinds[instruction.source] != kinds[instruction.target]:
                 raise InvalidProgram(f"value {instruction.source} is moved to {instruction.target}, of another kind")
             resolved.append(instruction)
-    return resolved
+    return delegates.finished(), resolved
 
 
 def require_operators(methods: Iterable[MethodRecord], custom: Mapping[str, Operator]) -> None:
@@ -131,6 +134,8 @@ def _kernel_call(method: MethodRecord, instruction: KernelCall, custom: Mapping[
     name, args = instruction.operator, instruction.args
     operator = custom.get(name) or find_operator(name)
     assert operator is not None
+    if operator.older_form and len(args) == len(operator.arguments) + 1:
+        operator = operator_named(operator.older_form)
     count = _custom_input_count(method, args) if operator.custom else len(operator.arguments)
     inputs, after = args[:count], args[count:]
     if len(inputs) != count or not (after or name == COPY_INDEX):
@@ -171,9 +176,44 @@ def _custom_input_count(method: MethodRecord, args: tuple[int, ...]) -> int:
     return max(len(args) - 1 - repeats_out, 0)
 
 
-def _delegate_call(method: MethodRecord, instruction: DelegateCall, data: NamedDataMap | None) -> Call:
-    args = instruction.args
-    subgraph = lift_payload(instruction.delegate, [method.values[slot] for slot in args], data)
-    operator = Operator(instruction.delegate.backend, subgraph.evaluate)
-    inputs, outs = (tuple(args[position] for position in side) for side in (subgraph.inputs, subgraph.outputs))
-    return Call(operator, inputs, outs, many=True, subgraph=subgraph)
+class _Delegates:
+    """Lifts the payloads of one method."""
+
+    def __init__(self, method: MethodRecord, custom: Mapping[str, Operator], data: NamedDataMap | None) -> None:
+        self._method, self._custom, self._data = method, custom, data
+        self._count, self._lacking = len(method.instructions), set[str]()
+        self._state: list[TensorRecord] = []
+        self._state_slots: dict[tuple[Extent, int], int] = {}
+        self._names: set[str] = set()
+
+    def calls_for(self, instruction: DelegateCall) -> list[Call]:
+        """One, or none if it lacks operations, which `finished` then reports."""
+        delegate, args = instruction.delegate, instruction.args
+        try:
+            subgraph = lift_payload(delegate, [self._method.values[slot] for slot in args], self._data, self._custom)
+        except Lacking as error:
+            self._lacking |= error.names
+            return []
+        self._count += len(subgraph.nodes) if subgraph.is_plain else len(list(subgraph.all_nodes()))
+        require_within("MAX_INSTRUCTIONS", self._count, "instructions and nodes of payloads")
+        inputs, outs = (tuple(args[position] for position in side) for side in (subgraph.inputs, subgraph.outputs))
+        inputs += tuple(self._slot((delegate.payload, at), record) for at, (_, record) in enumerate(subgraph.state))
+        operator = Operator(delegate.backend, subgraph.evaluate, subgraph.writes)
+        return [Call(operator, inputs, outs, many=True, subgraph=subgraph)]
+
+    def finished(self) -> MethodRecord:
+        if self._lacking:
+            names = ", ".join(map(repr, sorted(self._lacking)))
+            raise OperatorMissing(
+                f"its payloads have operations that pte lacks: {names}; export it again with XnnpackPartitioner, "
+                "or with those left outside the delegate"
+            )
+        return replace(self._method, values=(*self._method.values, *self._state)) if self._state else self._method
+
+    def _slot(self, key: tuple[Extent, int], record: TensorRecord) -> int:
+        if key not in self._state_slots:
+            self._state_slots[key] = len(self._method.values) + len(self._state)
+            # Payloads name their state without regard to each other.
+            self._state.append(replace(record, name="") if record.name in self._names else record)
+            self._names.add(record.name)
+        return self._state_slots[key]

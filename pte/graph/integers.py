@@ -36,6 +36,11 @@ _COMPARISONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "executorch_prim::gt.Scalar": lambda a, b: less(b, a),
     "executorch_prim::ge.Scalar": lambda a, b: at_most(b, a),
 }
+_SIMPLIFYING: dict[str, Callable[[Dim, Dim], Dim]] = {
+    "add": operator.add,
+    "multiply": operator.mul,
+    **{f.__name__: f for f in (minimum, maximum, less, symbolic.equal, symbolic.compatible, symbolic.broadcast)},
+}
 _FLOAT_ARITHMETIC = {
     "executorch_prim::add.Scalar": "float_add",
     "executorch_prim::sub.Scalar": "float_subtract",
@@ -117,6 +122,8 @@ class Integers:
             result = symbolic.product(node.input.shape)
         elif name in _ARITHMETIC and integers:
             result = _ARITHMETIC[name](*args)
+        elif name == "pte::integer" and all(type(arg) in (int, Expr) for arg in args[1:]):
+            result = _applied(checks, *args)
         elif name in _DIVISIONS and integers:
             result = _divided(checks, *_DIVISIONS[name], *args)
         elif name in _ROUNDINGS and isinstance(a := node.arg("a"), ScalarValue) and a in self._floats:
@@ -185,6 +192,12 @@ class Integers:
 
 def _is_one_bool(arg: Any) -> bool:
     return isinstance(arg, Value) and arg.scalar_type is ScalarType.BOOL and all(size == 1 for size in arg.shape)
+
+
+def _applied(checks: Checks, function: str, a: Dim, b: Dim, low: int, high: int) -> Dim:
+    if function == "floor_divide":
+        return _divided(checks, True, False, a, b)
+    return _SIMPLIFYING[function](a, b) if function in _SIMPLIFYING else symbolic.applied(function, a, b, low, high)
 
 
 def _divided(checks: Checks, gives_quotient: bool, truncates: bool, a: Dim, b: Dim) -> Dim:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pte.core.layout import inverse
+from pte.core.limits import require_within
 from pte.core.record import replace
 from pte.core.scalar_type import ShapeDynamism
 from pte.format.records import (
@@ -23,10 +24,10 @@ from pte.format.records import (
 )
 from pte.graph.calls import SLOT_LISTS, Call, Resolved, slots_in
 from pte.graph.constant import Constant
-from pte.graph.ir import Block, Graph, Node, ScalarValue, Unliftable, Value
+from pte.graph.ir import Block, Graph, Node, ScalarValue, Unliftable, Value, substituted
 from pte.graph.names import inner_names, out_names
 from pte.graph.storage import State, constant_of
-from pte.graph.subgraph import Subgraph
+from pte.graph.subgraph import Choice, Subgraph
 from pte.graph.vocabulary import PERMUTE, RESHAPE, VIEW
 from pte.kernels.table import operator_named
 
@@ -52,6 +53,7 @@ def _require_sound_places(state: Sequence[State]) -> None:
 class _Lifter:
     def __init__(self, method: MethodRecord, instructions: Sequence[Resolved], state: Sequence[State]) -> None:
         self.method, self.instructions, self.state = method, instructions, state
+        self.blocks: list[Block] = []
         self.block = Block([])
         # What each slot holds now, and the tensor last written at each planned address.
         self.held: dict[int, Any] = {}
@@ -66,12 +68,11 @@ class _Lifter:
         state = [self._define(entry.slot, self._new(entry.slot)) for entry in self.state]
         jumps = {at: jump for at, jump in enumerate(self.instructions) if isinstance(jump, JumpFalseCall)}
         starts = sorted({0, *(at + 1 for at in jumps), *(jump.destination for jump in jumps.values())})
-        block_at = {start: index for index, start in enumerate(starts)}
-        blocks = []
+        block_at: dict[int, int] = {}
+        destinations: dict[Block, int] = {}
         names: dict[Any, str] = {}
         for start, stop in zip(starts, [*starts[1:], count]):
-            self.block, self.views = Block([], instructions=stop - start), {}
-            blocks.append(self.block)
+            block_at[start], self.views = self._begin_block(stop - start), {}
             for position, instruction in enumerate(self.instructions[start:stop], start):
                 if isinstance(instruction, Call):
                     outputs = self._call(instruction)
@@ -83,8 +84,16 @@ class _Lifter:
                     self._assign(instruction.target, self._read(instruction.source))
                 elif isinstance(instruction, JumpFalseCall):
                     self.block.condition = self._read(instruction.condition)
-                    self.block.target = block_at[instruction.destination]
-        return Graph(inputs, [self._read(slot, snapshot=False) for slot in method.outputs], blocks, state, names)
+                    destinations[self.block] = instruction.destination
+        for block, destination in destinations.items():
+            block.target = block_at[destination]
+        return Graph(inputs, [self._read(slot, snapshot=False) for slot in method.outputs], self.blocks, state, names)
+
+    def _begin_block(self, instructions: int = 0) -> int:
+        """Gives its number."""
+        self.block = Block([], instructions=instructions)
+        self.blocks.append(self.block)
+        return len(self.blocks) - 1
 
     def _variable_slots(self) -> set[int]:
         """The slots that no single definition can stand for."""
@@ -190,7 +199,7 @@ class _Lifter:
         args = [self._read(slot, snapshot=at not in operator.writes) for at, slot in enumerate(call.inputs)]
         outputs = [self._new(slot, temporary=True) for slot in call.outs]
         if call.subgraph is not None:
-            self._inline(call.subgraph, args, outputs)
+            outputs = self._inline(call.subgraph, args, outputs)
         else:
             if operator.name == VIEW and not operator.custom:
                 self._require_contiguous(args[operator.positions["input"]], *outputs)
@@ -219,19 +228,43 @@ class _Lifter:
         ):
             raise Unliftable("state is written through a view")
 
-    def _inline(self, subgraph: Subgraph, args: list[Any], outputs: list[Value]) -> None:
-        given = dict(zip(subgraph.inputs.values(), args))
+    def _inline(self, subgraph: Subgraph, args: list[Any], outputs: list[Any]) -> list[Any]:
+        given = dict(zip(subgraph.operands, args))
         # Its nodes were held to their shape rules as they were made, which settles them if no size can vary.
-        is_settled = all(
+        is_settled = subgraph.is_plain and all(
             type(arg) is Value and arg.static and (arg.declared, arg.scalar_type) == (own.shape, own.scalar_type)
             for own, arg in given.items()
         )
+        results = self._inline_nodes(subgraph, given, is_settled)
+        return [
+            self._emit("aten::alias_copy.out", result, output=output) if isinstance(output, Value) else result
+            for result, output in zip(results, outputs)
+        ]
+
+    def _inline_nodes(self, subgraph: Subgraph, given: dict[Any, Any], is_settled: bool = False) -> list[Any]:
         for node in map(Node.copy, subgraph.nodes):
             node.substitute(given)
             node.inferred = is_settled
-            self.block.nodes.append(node)
-        for result, output in zip(subgraph.outputs.values(), outputs):
-            self._emit("aten::alias_copy.out", given.get(result, result), output=output)
+            if isinstance(node.operator, Choice):
+                self._inline_branches(node, *node.operator.branches, given=given)
+            else:
+                self.block.nodes.append(node)
+        return substituted(given, subgraph.outputs.values())
+
+    def _inline_branches(self, choice: Node, *branches: Subgraph, given: dict[Any, Any]) -> None:
+        """The block before each branch jumps past it: the first unless the condition holds, and the second always."""
+        variables = [replace(output, variable=True) for output in choice.outputs]
+        jumping = []
+        for condition, branch in zip((choice.args[0], False), branches):
+            self.block.condition = condition
+            jumping.append(self.block)
+            jumping[0].target = self._begin_block()
+            for result, variable in zip(self._inline_nodes(branch, given), variables):
+                self._emit("pte::assign", result, output=variable)
+        jumping[1].target = self._begin_block()
+        require_within("MAX_JUMPS", len(self.blocks) // 3, "branches")
+        for variable, output in zip(variables, choice.outputs):
+            self._emit("pte::snapshot", variable, output=output)
 
     @staticmethod
     def _require_contiguous(*values: Value) -> None:

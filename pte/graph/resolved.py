@@ -93,7 +93,7 @@ class ResolvedProgram:
             maps = [found for found in (self._data, self.file.named_data) if found is not None]
             try:
                 record = with_external_data(record, self._data)
-                instructions = resolve(record, self._custom, merge_data_maps(maps) if maps else None)
+                record, instructions = resolve(record, self._custom, merge_data_maps(maps) if maps else None)
             except Error as error:
                 raise error.within(name) from error.__cause__
             self._methods[name] = ResolvedMethod(record, instructions, find_state(record, instructions))

@@ -1,6 +1,6 @@
 """Export a random sample of PyTorch's OpInfo cases, to measure how much of the unseen the runtime gets right.
 
-    python tests/data/export_opinfo_sample.py OUT --seed 1 --count 400
+    python tests/data/export_opinfo_sample.py OUT --seed 1 --count 400 [--form vulkan]
 
 Needs benchmarks/requirements.txt and expecttest in an active environment. OUT gets cases in the format of
 tests/cases.py, and left-out.json. A program calls one operator of `op_db` on up to four of its samples, in one of
@@ -16,12 +16,12 @@ import sys
 import warnings
 from collections import defaultdict
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
-from executorch.exir import EdgeCompileConfig, to_edge
 from export_programs import as_numpy
+from lowering import FORMS, lowered
 from program_models import Function
 from torch.export import Dim
 from torch.testing._internal.common_methods_invocations import op_db
@@ -94,13 +94,13 @@ def is_random(graph):
     return any(torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in graph.nodes)
 
 
-def write(folder, number, operator, draw):
+def write(folder, number, operator, draw, form, dtypes):
     if operator.name in UNINITIALISED:
         raise LeftOut("uninitialised")
     if operator.name in AMBIGUOUS:
         raise LeftOut("ambiguous")
     with left_out_on_failure("PyTorch cannot run it"):
-        dtype = draw.choice([dtype for dtype in DTYPES if dtype in operator.supported_dtypes("cpu")])
+        dtype = draw.choice([dtype for dtype in dtypes if dtype in operator.supported_dtypes("cpu")])
         torch.manual_seed(draw.getrandbits(32))
         samples = list(operator.sample_inputs_func(operator, "cpu", dtype, False))
         function, tensors = as_function(operator, draw.sample(samples, min(len(samples), SAMPLES_PER_PROGRAM)))
@@ -117,11 +117,13 @@ def write(folder, number, operator, draw):
         examples = tuple(t.clone() for t in tensors)
         traced = torch.export.export(Function(function), examples, dynamic_shapes=(dynamic,) if length else None)
         shorter = shorter_call(function, traced, tensors, length) if length else []
-        edge = to_edge(traced, compile_config=EdgeCompileConfig(_check_ir_validity=False))
-        drawn_at_random = is_random(edge.exported_program().graph)
+        edge = lowered(traced, form)
+        drawn_at_random = is_random(traced.graph) or is_random(edge.exported_program().graph)
         program = edge.to_executorch()
     if drawn_at_random:
         raise LeftOut("random")
+    if form != "portable" and not program.executorch_program.execution_plan[0].delegates:
+        raise LeftOut("the backend does not take it")
 
     path = folder / f"{'-'.join(name + ['dynamic'] * len(shorter))}.pte"
     path.write_bytes(program.buffer)
@@ -133,6 +135,8 @@ def main():
     parser.add_argument("folder", type=Path, metavar="OUT", help="a new folder")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--count", type=int, default=400, help="programs to write")
+    parser.add_argument("--form", choices=FORMS, default="portable", help="the backend to lower them to")
+    parser.add_argument("--dtypes", nargs="+", type=partial(getattr, torch), default=DTYPES, help="default: all")
     options = parser.parse_args()
     if options.folder.exists():
         parser.error(f"{options.folder} exists")
@@ -148,7 +152,7 @@ def main():
         operators = operators or draw.sample(op_db, len(op_db))
         operator = operators.pop()
         try:
-            write(options.folder, written, operator, draw)
+            write(options.folder, written, operator, draw, options.form, options.dtypes)
             written += 1
         except LeftOut as reason:
             left_out[str(reason)].append(operator.full_name)

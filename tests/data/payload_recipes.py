@@ -1,4 +1,4 @@
-"""The programs that export_payloads.py lowers. Between them they have every node kind that the exporters write."""
+"""The programs that export_payloads.py lowers to XNNPACK and MPS, with every node kind that those exporters write."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,10 @@ from torch.nn import functional as F
 
 @dataclass
 class Recipe:
-    """`form` is portable, xnnpack, mps or mps-half. `quantization` is tensor, channel, dynamic, int4 or int4-group."""
+    """`form` is one of lowering.py's, and `quantization` one of export_payloads.py's schemes.
+
+    A recipe that `converts` goes to the Core ML converter as TorchScript, and then through `compress`.
+    """
 
     model: nn.Module
     calls: list
@@ -20,6 +23,8 @@ class Recipe:
     dynamic: tuple | None = None
     external: bool = False
     tolerance: float = 2e-5
+    converts: bool = False
+    compress: object = None
 
 
 class Layers(nn.Module):

@@ -4,11 +4,18 @@ import struct
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pte.format import bundled, data_map, mps_tables, program_tables, xnnpack_tables
+from pte.format import bundled, data_map, program_tables
 from pte.format.flatbuffer import BYTES, F32, POSITION, STRING, U8, Scalar, Table, Union, Unused, Vector
+from pte.graph.payloads.fx import tables as fx_tables
+from pte.graph.payloads.mps import tables as mps_tables
+from pte.graph.payloads.vulkan import tables as vulkan_tables
+from pte.graph.payloads.xnnpack import tables as xnnpack_tables
 
-XNNPACK_MAGIC, MPS_MAGIC = b"\0\0\0\0XH00", b"\0\0\0\0MP00"
+XNNPACK_MAGIC, MPS_MAGIC, VULKAN_MAGIC = b"\0\0\0\0XH00", b"\0\0\0\0MP00", b"\0\0\0\0VH00"
 _PAYLOADS = {b"XN00": xnnpack_tables.GRAPH, b"XN01": xnnpack_tables.GRAPH, b"MP00": mps_tables.GRAPH}
+_PAYLOADS |= {b"VK00": vulkan_tables.GRAPH, b"NPTG": fx_tables.PROGRAM}
+# The tables that the reader puts off.
+_DEFERRED = {POSITION: program_tables.METHOD, fx_tables.INNER_GRAPH: fx_tables.GRAPH}
 
 
 @dataclass(frozen=True)
@@ -79,8 +86,8 @@ class Anatomy:
 
     def _payload(self, start, size):
         head = self.data[start : start + min(size, 8)]
-        if head == XNNPACK_MAGIC:
-            _, _, offset, length, _, _ = self._header("XNNPACK", start + 4, "IHIIIQ")
+        if head in (XNNPACK_MAGIC, VULKAN_MAGIC):
+            _, _, offset, length, _, _ = self._header(head[4:].decode(), start + 4, "IHIIIQ")
             self._payload(start + offset, length)
         elif head == MPS_MAGIC:
             _, constants, _ = self._header("MPS", start + 4, "IQQ")
@@ -103,8 +110,8 @@ class Anatomy:
         at = self.target(link)
         self.plumbing["offset"].append(Number(link, "I"))
         self.links[label].append(link)
-        if isinstance(kind, Table) or kind is POSITION:
-            self._table(at, program_tables.METHOD if kind is POSITION else kind, end)
+        if isinstance(kind, Table) or kind in _DEFERRED:
+            self._table(at, _DEFERRED.get(kind, kind), end)
             return
         count, item = self.read(at, "I"), item_of(kind)
         self.plumbing[f"{label} length"].append(Number(at, "I"))

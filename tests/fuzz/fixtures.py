@@ -27,14 +27,17 @@ from tests.language_models import reciter
 TESTS = Path(__file__).parents[1]
 # Of a hundred files.
 FORMS = {
-    "operator": 22,
-    "portable": 24,
-    "XNNPACK": 13,
-    "MPS": 8,
-    "quantized": 12,
-    "language model": 5,
-    "control flow": 7,
-    "state": 5,
+    "operator": 18,
+    "portable": 18,
+    "XNNPACK": 9,
+    "MPS": 5,
+    "fx": 6,
+    "Vulkan": 7,
+    "Core ML": 10,
+    "quantized": 9,
+    "language model": 4,
+    "control flow": 6,
+    "state": 4,
     "bundled": 1,
     "data file": 3,
 }
@@ -48,6 +51,9 @@ _SEEDS_PER_TEST, _CALLS_PER_OPERATOR, _MAX_BYTES = 4, 3, 40_000
 # The first form that has a word in a fixture's name or bytes is that fixture's.
 _WORDS = {
     "bundled": ["bundled"],
+    "fx": ["NativeBackend", "CpuBackend"],
+    "Vulkan": ["VulkanBackend"],
+    "Core ML": ["CoreMLBackend"],
     "quantized": ["quantiz", "int8", "int4", "-dynamic.pte#payloads"],
     "language model": ["llama::", "kv-cache", "reciter", "attention", "rotary"],
     "XNNPACK": ["XnnpackBackend"],

@@ -9,21 +9,32 @@ from functools import cache
 from pte.format.flatbuffer import STRING, Scalar, Table
 from pte.kernels.table import operators
 from tests.fuzz.anatomy import Field, item_of
-from tests.fuzz.surgery import NoRoom, add_table, add_vector, set_fields
+from tests.fuzz.mil_mutation import is_archive, mutated_archive
+from tests.fuzz.surgery import NoRoom, add_table, add_vector, replace_segment, set_fields
 
 _REALS = (0.0, -0.0, 1.0, -1.0, 0.5, 3.0, 1e-45, 1e-20, 1e4, 1e9, 1e19, 3e38, -3e38, math.inf, -math.inf, math.nan)
 _LARGE = (17, 255, 256, 1000, 2**12, 2**16, 2**20, 2**24, 2**28, 2**31 - 1, 2**31, 2**32, 2**40, 2**62, 2**63 - 1)
 _WORDS = ("", "forward", "none", "tanh", "floor", "XnnpackBackend", "MPSBackend", "$", "[1,{}]", "{0}", "\x1b\0é")
 # What decides shapes, and so addresses.
 _SIZES = ("Tensor.sizes", "Tensor.dims", "Int.value", "View.sizes", "Reshape.sizes")
+_SIZES += ("VulkanTensor.dims", "VulkanInts.items", "Range.least", "Range.most", "Ints.values")
+_ARGUMENTS = ("Int.value", "Double.value", "Bool.value", "VulkanInt.value", "IntArgument.value", "FloatArgument.value")
 _INDICES = ("KernelCall.args", "DelegateCall.args", "TensorList.items", "IntList.items", "Method.outputs")
+_INDICES += ("VulkanCall.args", "VulkanValues.items", "VulkanGraph.outputs")
 
 
 def mutated(anatomy, rng):
     """The file with one change or a few."""
+    archives = [(row, anatomy.data[start : start + size]) for row, start, size in anatomy.segments]
+    archives = [(row, payload) for row, payload in archives if is_archive(payload)]
     while True:
         mutator = _Mutator(anatomy, rng)
-        for change in rng.choices(list(_CHANGES), list(_CHANGES.values()), k=rng.choice((1, 1, 1, 2, 2, 4))):
+        changes = rng.choices(list(_CHANGES), list(_CHANGES.values()), k=rng.choice((1, 1, 1, 2, 2, 4)))
+        if archives and rng.random() < 0.8:
+            row, payload = rng.choice(archives)
+            replace_segment(mutator.data, row, mutated_archive(payload, rng))
+            changes = []
+        for change in changes:
             with suppress(NoRoom):
                 change(mutator)
         if mutator.data != anatomy.data:
@@ -42,7 +53,7 @@ class _Mutator:
 
     def argument(self):
         """Zero, which most paddings and axes are, is not stored, so these are reached as fields."""
-        if labels := [label for label in ("Int.value", "Double.value", "Bool.value") if label in self.anatomy.fields]:
+        if labels := [label for label in _ARGUMENTS if label in self.anatomy.fields]:
             self._field(*self._pick({label: self.anatomy.fields[label] for label in labels}))
 
     def field(self):

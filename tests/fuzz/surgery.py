@@ -2,7 +2,7 @@
 
 import struct
 
-from tests.fuzz.anatomy import MPS_MAGIC, XNNPACK_MAGIC, Anatomy
+from tests.fuzz.anatomy import MPS_MAGIC, VULKAN_MAGIC, XNNPACK_MAGIC, Anatomy
 
 _ROOM = 1024
 # Room is handed out from its end, since offsets only lead forward. Its last bytes say how much is gone.
@@ -20,18 +20,23 @@ def with_room(program):
         return program
     if program[8:12] != b"eh00":
         return _padded(program) + _EMPTY_ROOM
-    length, _, base = struct.unpack_from("<IQQ", program, 12)
+    (base,) = struct.unpack_from("<Q", program, 24)
     data = bytearray(program[:base] + _EMPTY_ROOM + program[base:])
-    base += _ROOM
-    struct.pack_into("<QQ", data, 16, base, base)
+    struct.pack_into("<QQ", data, 16, base + _ROOM, base + _ROOM)
     for row, start, size in Anatomy(bytes(data)).segments:
         if payload := _payload_with_room(data[start : start + size]):
-            data = _padded(data)
-            set_fields(data, row, {0: struct.pack("<Q", len(data) - base), 1: struct.pack("<Q", len(payload))})
-            data += payload
+            replace_segment(data, row, payload)
+    return bytes(data)
+
+
+def replace_segment(data, row, content):
+    """The new one goes at the file's end."""
+    length, _, base = struct.unpack_from("<IQQ", data, 12)
+    data[:] = _padded(data)
+    set_fields(data, row, {0: struct.pack("<Q", len(data) - base), 1: struct.pack("<Q", len(content))})
+    data += content
     if length >= 32:
         struct.pack_into("<Q", data, 32, len(data) - base)
-    return bytes(data)
 
 
 def set_fields(data, row, changes):
@@ -79,7 +84,9 @@ def _vtable(offsets):
 
 
 def _payload_with_room(payload):
-    if payload[:8] == XNNPACK_MAGIC:
+    if payload[4:8] == b"NPTG":
+        return _padded(payload) + _EMPTY_ROOM
+    if payload[:8] in (XNNPACK_MAGIC, VULKAN_MAGIC):
         start, size, constants = struct.unpack_from("<III", payload, 10)
         head = payload[:start] + _padded(payload[start : start + size]) + _EMPTY_ROOM
         struct.pack_into("<II", head, 14, len(head) - start, len(head))

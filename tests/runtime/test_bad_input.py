@@ -174,13 +174,13 @@ def test_weights_that_do_not_fit_are_refused_at_load(entry, message, backend):
 
 def lowered(name):
     b = MethodBuilder(name)
-    b.output(b.delegate("CoreMLBackend", b"model", b.input("float32", (1,)), out=b.tensor("float32", (1,))))
+    b.output(b.delegate("QnnBackend", b"model", b.input("float32", (1,)), out=b.tensor("float32", (1,))))
     return b
 
 
 def test_a_method_that_needs_an_absent_backend_blocks_no_other(backend):
     model = load(lowered("decode"), doubling(name="encode"), backend=backend)
-    with pytest.raises(pte.NotFound, match=r"decode: .*'CoreMLBackend'"):
+    with pytest.raises(pte.NotFound, match=r"decode: .*'QnnBackend'"):
         model.execute("decode", floats(1))
     assert_array_equal(model.execute("encode", floats(2, 3))[0], 2 * floats(2, 3))
     assert model.state_dict() == {}
@@ -188,7 +188,7 @@ def test_a_method_that_needs_an_absent_backend_blocks_no_other(backend):
 
 @pytest.mark.parametrize("name", ["forward", "decode"])
 def test_a_program_of_which_nothing_can_run_is_refused_at_load(name):
-    with pytest.raises(pte.NotFound, match="'CoreMLBackend'"):
+    with pytest.raises(pte.NotFound, match="'QnnBackend'"):
         load(lowered(name))
 
 

@@ -17,6 +17,8 @@ from tests.runtime.programs import OPERATORS, execute, floats, load, loaded
 WEIGHT = floats(6, 5, seed=1)
 PAYLOADS = PROGRAMS.with_name("payloads")
 
+TRACED_PAYLOADS = ("*-xnnpack.pte", "*-mps.pte", "cache-*.pte", "branches-*.pte", "dynamic-sizes-*.pte")
+
 
 def layer():
     b = MethodBuilder()
@@ -62,7 +64,7 @@ def test_trace_starts_from_the_state_and_leaves_it(backend):
 
 
 @pytest.mark.parametrize(
-    "name", [*case_names(), *sorted(PAYLOADS.glob("*-xnnpack.pte")), *sorted(PAYLOADS.glob("*-mps.pte"))]
+    "name", [*case_names(), *sorted(path for pattern in TRACED_PAYLOADS for path in PAYLOADS.glob(pattern))]
 )
 def test_a_name_means_the_same_tensor_on_every_backend(name, engine):
     case = read_case(name)

@@ -64,11 +64,11 @@ def test_every_kind_of_program_is_described_and_its_bytes_add_up(command, folder
 
 def test_a_program_that_cannot_run_is_still_described(command, folder):
     b = MethodBuilder()
-    b.output(b.delegate("CoreMLBackend", b"opaque", b.input("float32", (2,)), out=b.tensor("float32", (2,))))
+    b.output(b.delegate("QnnBackend", b"opaque", b.input("float32", (2,)), out=b.tensor("float32", (2,))))
     (folder / "other.pte").write_bytes(program_bytes(b))
     result = command("inspect", "other.pte", "--html", "page.html")
     assert "cannot run: NotFound" in result.out
-    assert "CoreMLBackend: 1 call, 6 bytes, not readable here" in result.out
+    assert "QnnBackend: 1 call, 6 bytes, not readable here" in result.out
     assert Page(folder / "page.html").tags.count("rect") == 2
     assert "needs data" in command("inspect", "external.pte").out
 

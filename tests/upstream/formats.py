@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from pte.core.scalar_type import ScalarType, ShapeDynamism
-from pte.format import bundled, data_map, header, mps, mps_tables, program_tables, xnnpack, xnnpack_tables
+from pte.format import bundled, data_map, header, program_tables
 from pte.format.flatbuffer import BYTES, F32, POSITION, STRING, U8, Scalar, Table, Union, Unused, Vector
+from pte.graph.payloads.fx import tables as fx
+from pte.graph.payloads.mps import reading as mps
+from pte.graph.payloads.mps import tables as mps_tables
+from pte.graph.payloads.vulkan import tables as vulkan
+from pte.graph.payloads.xnnpack import reading as xnnpack
+from pte.graph.payloads.xnnpack import tables as xnnpack_tables
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ FORMATS = (
     Format("backends/xnnpack/serialization/schema.fbs", xnnpack_tables.GRAPH, xnnpack.IDENTIFIERS),
     Format("backends/xnnpack/serialization/runtime_schema.fbs", xnnpack_tables.GRAPH, xnnpack.IDENTIFIERS),
     Format("backends/apple/mps/serialization/schema.fbs", mps_tables.GRAPH, mps.IDENTIFIERS, optional=True),
+    Format("backends/vulkan/serialization/schema.fbs", vulkan.GRAPH, vulkan.IDENTIFIERS),
+    Format("backends/native/serialization/native_graph.fbs", fx.PROGRAM, fx.IDENTIFIERS),
 )
 # The numbers that we understand, for each enum that we read.
 ENUMS = {
@@ -35,6 +43,10 @@ ENUMS = {
     "DataLocation": {0, 1},
     "XNNDatatype": set(xnnpack.DATATYPES),
     "MPSDataType": set(mps.DATATYPES),
+    "VkDataType": set(vulkan.DATATYPES),
+    "OpKind": {fx.CALL, fx.PLACEHOLDER, fx.OUTPUT},
+    "OutputKind": {fx.USER_OUTPUT, fx.BUFFER_MUTATION, fx.INPUT_MUTATION},
+    "OutputValueKind": {fx.TENSOR, fx.TENSOR_LIST, *fx.NUMBERS},
 }
 # Fields and enum members that we have no use for, by the reason.
 IGNORED = {
@@ -42,7 +54,8 @@ IGNORED = {
     "Only the CUDA backend, which we lack, uses it": "DeviceType.CUDA",
     "A payload's memory is planned with the rest of the graph": "DelegateCall.scratch",
     "No value has this type": """
-        XNNDatatype.xnn_datatype_invalid MPSDataType.mps_data_type_invalid MPSDataType.mps_data_type_uint4""",
+        XNNDatatype.xnn_datatype_invalid MPSDataType.mps_data_type_invalid MPSDataType.mps_data_type_uint4
+        VkDataType.UNSET""",
     "The tensors' own types and sizes say it": """
         PerChannelQuant.num_scales PerChannelGroupQuant.num_scales MPSSoftmax.half_to_float _MPSFull.dtype
         MPSArange.dtype MPSDequantizePerChannelGroup.quant_min MPSDequantizePerChannelGroup.quant_max
@@ -54,7 +67,9 @@ IGNORED = {
 }
 _IGNORED_NAMES = " ".join(IGNORED.values()).split()
 # Union members whose name is no part of the schema's.
-_OTHER_NAMES = {"Plain": "XNNTensorValue", "PerGroup": "PerChannelGroupQuant"}
+_OTHER_NAMES = {"Plain": "XNNTensorValue", "PerGroup": "PerChannelGroupQuant", "Size": "SymInt", "Codec": "PackedQuant"}
+_OTHER_NAMES |= {"Nothing": "None", "Datatype": "ScalarType"}
+_OTHER_NAMES |= {f"{item}s": f"{item}List" for item in ("Int", "Float", "Bool", "Tensor", "OptionalTensor")}
 # Each scalar type's format in `struct`. All but bool have two names.
 _CODES = {
     **dict(zip(("bool", "byte", "ubyte", "short", "ushort", "int", "uint", "long", "ulong"), "?bBhHiIqQ")),
@@ -63,6 +78,8 @@ _CODES = {
 }
 # What a field holds whose reading is put off.
 _DEFERRED = {POSITION: program_tables.METHOD, BYTES: Vector(U8), xnnpack_tables.FLOATS: Vector(F32)}
+# This one holds a table of the kind that is being compared.
+_RECURSIVE = fx.INNER_GRAPH
 
 
 def format_differences(format, schema):
@@ -85,7 +102,7 @@ def _type_differences(schema, place, ours, type):
         for number, name in members.items():
             if number not in ENUMS.get(type, ()) and f"{type}.{name}" not in _IGNORED_NAMES:
                 yield f"we lack {type}.{name} = {number}"
-    elif not (ours is STRING and type == "string"):
+    elif not (ours is _RECURSIVE or (ours is STRING and type == "string")):
         yield f"{place} is {type}, and we read {_described(ours)}"
 
 

@@ -121,8 +121,8 @@ def _delegates(method: MethodRecord, data: NamedDataMap) -> Iterator[DelegateRep
     for backend in dict.fromkeys(call.delegate.backend for call in calls):
         own = [call for call in calls if call.delegate.backend == backend]
         try:
-            graphs = [lift_payload(call.delegate, [method.values[slot] for slot in call.args], data) for call in own]
-            inside = _tally(name for graph in graphs for node in graph.nodes for name in node.origins)
+            graphs = [lift_payload(call.delegate, [method.values[at] for at in call.args], data, {}) for call in own]
+            inside = _tally(name for graph in graphs for node in graph.all_nodes() for name in node.origins)
         except Error:
             inside = None  # The method's status has the reason.
         yield DelegateReport(backend, len(own), _covered(call.delegate.payload for call in own), inside)

@@ -17,7 +17,8 @@ from pte.graph.subgraph import Subgraph
 from pte.graph.vocabulary import DEQUANTIZE, DEQUANTIZE_CHANNELS, PERMUTE, QUANTIZE, RESHAPE
 from pte.kernels.checks import Checks, Mismatch
 from pte.kernels.emitter import result_shapes
-from pte.kernels.symbolic import Expr, Shape, symbol, upper
+from pte.kernels.operator import Operator
+from pte.kernels.symbolic import Dim, Expr, Shape, symbol, upper
 from pte.kernels.table import operator_named
 
 CAST, CLAMP, PAD = "aten::_to_copy.out", "aten::clamp.out", "aten::constant_pad_nd.out"
@@ -30,9 +31,9 @@ class SubgraphBuilder:
 
     def __init__(self, args: Sequence[ValueRecord]) -> None:
         self.args = args
-        self._inputs: dict[int, Value] = {}
+        self._inputs: dict[int, Any] = {}
         self._nodes: list[Node] = []
-        self._outputs: dict[int, Value] = {}
+        self._outputs: dict[int, Any] = {}
 
     def argument(self, position: int) -> TensorRecord:
         record = pick(self.args, position, "argument")
@@ -41,10 +42,11 @@ class SubgraphBuilder:
         return record
 
     def input(self, position: int) -> Value:
+        record = self.argument(position)
         if position not in self._inputs:
-            record = self.argument(position)
             self._inputs[position] = Value(record.scalar_type, _shape_of(record))
-        return self._inputs[position]
+        value: Value = self._inputs[position]
+        return value
 
     def output(self, position: int, value: Value) -> None:
         """Payloads have no rank 0, and need not keep the argument's type."""
@@ -73,7 +75,7 @@ class SubgraphBuilder:
                 raise InvalidProgram(f"node {index} ({node.kind}): {problem}") from None
             made = self._nodes[start:]
             for main in ([new for new in made if new.name not in _AUXILIARY] or made)[-1:]:
-                main.origins = (f"{namespace}::{node.kind}",)
+                main.origins = (f"{namespace}::{node.kind}" if namespace else node.kind,)
 
     def emit(self, name: str, *args: Any, to: ScalarType | None = None) -> Value:
         """A node with one output, by default of its first tensor's type."""
@@ -99,7 +101,7 @@ class SubgraphBuilder:
             return value
         return self._rearranged(PERMUTE, np.transpose, value, list(axes))
 
-    def reshape(self, value: Value, sizes: Sequence[int]) -> Value:
+    def reshape(self, value: Value, sizes: Sequence[Dim]) -> Value:
         return value if value.shape == tuple(sizes) else self._rearranged(RESHAPE, np.reshape, value, list(sizes))
 
     def clamp(self, value: Value, bounds: tuple[float, float] | None) -> Value:
@@ -107,14 +109,14 @@ class SubgraphBuilder:
         limits = (None if low == -np.inf else low, None if high == np.inf else high)
         return value if limits == (None, None) else self.emit(CLAMP, value, *limits)
 
-    def pad(self, value: Value, amounts: Sequence[tuple[int, int]], fill: float) -> Value:
+    def pad(self, value: Value, amounts: Sequence[tuple[Dim, Dim]], fill: float) -> Value:
         """`amounts` has before and after for each of the last axes, outermost first."""
         flat = [amount for pair in reversed(amounts) for amount in pair]
         return self.emit(PAD, value, flat, fill) if any(flat) else value
 
-    def _rearranged(self, name: str, function: Callable[..., Any], value: Value, arg: list[int]) -> Value:
+    def _rearranged(self, name: str, function: Callable[..., Any], value: Value, arg: list[Any]) -> Value:
         """A constant stays one, so that a layer's weights are constant before any rewrite."""
-        if value.constant is None:
+        if value.constant is None or Expr in map(type, arg):
             return self.emit(name, value, arg)
         (shape,) = _shapes(name, (value, arg))
         return Value.of(Constant.computed(value.scalar_type, shape, function, value.constant, arg))
@@ -132,14 +134,16 @@ def _first_type(args: Sequence[Any]) -> ScalarType:
     return value.scalar_type
 
 
-def _shapes(name: str, args: Sequence[Any]) -> list[Any]:
+def shapes_by_rule(operator: Operator, args: Sequence[Any], result_type: ScalarType = ScalarType.FLOAT32) -> list[Any]:
     try:
-        shapes: list[Any] = result_shapes(operator_named(name), Checks(), args, ScalarType.FLOAT32)
+        return result_shapes(operator, Checks(), args, result_type)
     except Mismatch:
         sizes = ", ".join(str(list(arg.shape)) for arg in leaves(args) if isinstance(arg, Value))
-        raise Mismatch(
-            f"{operator_named(name).name} cannot take its parameters with tensors of sizes {sizes or 'none'}"
-        ) from None
+        raise Mismatch(f"{operator.name} cannot take its parameters with tensors of sizes {sizes or 'none'}") from None
+
+
+def _shapes(name: str, args: Sequence[Any]) -> list[Any]:
+    shapes = shapes_by_rule(operator_named(name), args)
     for shape in shapes:
         checked_sizes(
             tuple(max(upper(size), 0) if type(size) is Expr else size for size in shape)

@@ -151,7 +151,13 @@ def embedding(editor: Editor, weight: Value, indices: Value) -> Value | None:
     table = weight.rank == 2 and are_float32(editor.output) and quantized_weight(editor, weight)
     if not table:
         return None
-    operands = (constant and Value.of(constant) for constant in (table.integers, table.scales, table.zero_points))
+    # Bytes of the file are read where they lie. Others have been unpacked, and would take twice their room.
+    pairs = None if table.integers.extent else table.table_of_nibbles()
+    operands = (
+        constant and Value.of(constant) for constant in (pairs or table.integers, table.scales, table.zero_points)
+    )
+    if pairs:
+        return editor.emit("quantized_decomposed::embedding_4bit.out", *operands, -8, 7, indices)
     return editor.emit("quantized_decomposed::embedding_byte.out", *operands, -128, 127, indices)
 
 

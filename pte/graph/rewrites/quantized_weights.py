@@ -77,6 +77,12 @@ class QuantizedWeight:
             scales = Constant.computed(narrow, scales.shape, np.asarray, scales)
         return Constant.computed(UINT8, (outputs, (depth + 1) // 2), _packed, self.integers), scales
 
+    def table_of_nibbles(self) -> Constant | None:
+        """The integers as `embedding_4bit` takes them, if they fit."""
+        outputs, depth = self.integers.shape
+        is_even = depth // self.groups % 2 == 0 and self.fits_four_bits()
+        return Constant.computed(UINT8, (outputs, depth // 2), _packed_high_first, self.integers) if is_even else None
+
 
 def quantized_weight(editor: Editor, value: Value, is_transposed: bool = False) -> QuantizedWeight | None:
     """`value` has its outputs along its first axis, or is the transpose of such a matrix."""
@@ -242,6 +248,11 @@ def _signed(integers: Array) -> Array:
 def _packed(integers: Array) -> Array:
     nibbles = np.pad(integers, [(0, 0), (0, integers.shape[1] % 2)]).view(np.uint8) + 8
     return np.asarray(nibbles[:, ::2] & 15 | nibbles[:, 1::2] << 4)
+
+
+def _packed_high_first(integers: Array) -> Array:
+    nibbles = integers.view(np.uint8) + 8
+    return np.asarray(nibbles[:, ::2] << 4 | nibbles[:, 1::2] & 15)
 
 
 def _unpacked(packed: Array, columns: int) -> Array:

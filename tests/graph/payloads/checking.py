@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 import pte
+from pte.graph.payloads import BACKENDS
 
 PAYLOADS = Path(__file__).parents[2] / "data" / "payloads"
-DELEGATES = {"XnnpackBackend", "MPSBackend"}
+DELEGATES = set(BACKENDS)
 
 
 def loaded(source, backend, **options):

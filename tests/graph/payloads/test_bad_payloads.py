@@ -81,13 +81,13 @@ def test_lifting_reads_no_weights():
 
     reads = []
     file = ProgramFile(Recording((PAYLOADS / "linear-int4-group.pte").read_bytes()))
-    nodes = [node for call in resolve(file.method("forward"), {}, file.named_data) for node in call.subgraph.nodes]
+    nodes = [node for call in resolve(file.method("forward"), {}, file.named_data)[1] for node in call.subgraph.nodes]
     extents = [e for node in nodes for value in node.reads() if value.constant for e in value.constant.extents()]
     assert len(extents) == 3  # Elements, scales and bias.
     assert not any(extent.offset in read for extent in extents for read in reads)
 
 
-@pytest.mark.parametrize("backend", ["CoreMLBackend", "QnnBackend", "VulkanBackend", "EthosUBackend"])
+@pytest.mark.parametrize("backend", ["MLXBackend", "QnnBackend", "EthosUBackend", "OpenvinoBackend", "CudaBackend"])
 def test_another_backend_is_named_with_the_way_to_export_again(backend):
     p = layer()
     p.backend = backend

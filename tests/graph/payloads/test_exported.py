@@ -3,8 +3,10 @@
 import pytest
 
 import pte
-from pte.format import mps_tables, xnnpack_tables
-from pte.graph.payloads import mps, xnnpack
+from pte.graph.payloads.mps import rows as mps
+from pte.graph.payloads.mps import tables as mps_tables
+from pte.graph.payloads.xnnpack import rows as xnnpack
+from pte.graph.payloads.xnnpack import tables as xnnpack_tables
 from tests.cases import read_case
 from tests.graph.payloads.checking import PAYLOADS, loaded
 

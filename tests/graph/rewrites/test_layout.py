@@ -23,7 +23,7 @@ def operators(program):
     """How often each occurs after rewriting. A reshape costs nothing, and a clamp has three names."""
     file = ProgramFile(BufferDataLoader(program))
     method = file.method("forward")
-    graph = lift(method, resolve(method, {}, file.named_data), [])
+    graph = lift(*resolve(method, {}, file.named_data), [])
     infer_shapes(graph)
     rewrite(graph)
     clamps = dict.fromkeys(("aten::relu.out", "aten::hardtanh.out"), "aten::clamp.out")

@@ -182,7 +182,8 @@ static void any_window_row(const depthwise_line *line) {
     const window *w = &line->step->window;
     const span inner =
         taps_inside(-w->pad_left, w->out_width, w->stride_x, w->in_width - (w->width - 1) * w->dilation_x);
-    const int is_wide = (w->width == 5 || w->width == 7) && w->stride_x == 1 && w->dilation_x == 1 &&
+    /* Plain C has no fused multiply-add to wait for, and too few registers. */
+    const int is_wide = PANEL > 8 && (w->width == 5 || w->width == 7) && w->stride_x == 1 && w->dilation_x == 1 &&
                         line->step->group_channels == 1 && inner.end - inner.first >= LONG_STRIP;
     for (int64_t x = 0; x < w->out_width && !gives_up(w);) {
         if (x < inner.first || x + 1 >= inner.end || inner.end - inner.first < STRIP) {
