@@ -10,14 +10,16 @@ from pte.accel.cpu.product import PackedWeights
 from pte.accel.cpu.target import Target
 from pte.core.dtypes import Array, encode
 from pte.core.layout import round_up
-from pte.core.record import record
+from pte.core.record import record, replace
 from pte.core.scalar_type import ScalarType
 from pte.graph.constant import Constant
+from pte.graph.palettes import palette_parts
 from pte.graph.rewrites.affine import grouped_parts, scaled_weight, without_factors
 
 FLOAT32 = ScalarType.FLOAT32
 # Of the weights of a product of integers in four bits.
 BLOCK_DEPTH = 32
+PALETTE_ENTRIES = 16
 # The formats that keep a weight in the type that it has.
 _OWN_FORMATS = {ScalarType.FLOAT16: "float16", ScalarType.BFLOAT16: "bfloat16", ScalarType.INT8: "weight_only_int8"}
 
@@ -52,6 +54,9 @@ def float_weights(
         bits, integers, scales, zero_points = parts
         scales = scaled_weight(scales, folded) if folded else scales
         return weight_only(target, bits, integers, scales, zero_points, bias, groups, pixels_per_tap)
+    palettized = None if factors or groups > 1 else palette_parts(unscaled)
+    if palettized and (packed := _with_palettes(target, *palettized, folded, bias, pixels_per_tap)):
+        return packed
     elements, factors = (weight, factors) if factors else narrow_form(weight)
     format = _OWN_FORMATS[elements.scalar_type] if factors else _OWN_FORMATS.get(elements.scalar_type, "float32")
     return _for_floats(target, format, elements, factors, None, bias, groups, pixels_per_tap)
@@ -73,6 +78,46 @@ def weight_only(
     a run of the channels, of which only the last may be shorter than the others.
     """
     return _for_floats(target, f"weight_only_int{bits}", integers, scales, zero_points, bias, groups, pixels_per_tap)
+
+
+def _with_palettes(
+    target: Target,
+    indices: Constant,
+    palettes: Constant,
+    factors: Constant | None,
+    bias: Constant | None,
+    pixels_per_tap: int,
+) -> PackedWeights | None:
+    """If a vector's columns share one palette, which a register can hold, for runs of channels that are not short."""
+    (outputs, channels, *window), (*grid, entries, length) = indices.shape, palettes.shape
+    down, count = grid[:2]
+    fills_vectors = down == 1 or outputs // down % target.lanes == 0
+    has_long_runs = count == 1 or (math.prod(window) == 1 and channels // count >= PALETTE_ENTRIES)
+    if (
+        0 in indices.shape
+        or entries > PALETTE_ENTRIES
+        or math.prod((*grid[2:], length)) > 1
+        or not (fills_vectors and has_long_runs)
+    ):
+        return None
+    scales = Constant.computed(FLOAT32, (outputs, count), _for_each_run, factors, outputs, count)
+    packed = _for_floats(target, "palette4", indices, scales, None, bias, 1, pixels_per_tap)
+    shape = (-(-outputs // target.panel), count, target.panel // target.lanes, PALETTE_ENTRIES)
+    tables = Constant.computed(FLOAT32, shape, _palette_panels, palettes, shape, outputs // down, target.lanes)
+    return replace(packed, palettes=tables)
+
+
+def _for_each_run(factors: Array | None, outputs: int, count: int) -> Array:
+    return np.ones((outputs, count), np.float32) * (1 if factors is None else factors.reshape(-1, 1))
+
+
+def _palette_panels(palettes: Array, shape: Shape, outputs_each: int, lanes: int) -> Array:
+    """[panel, run of channels, vector, entry]. Vectors past the last output take the last palette."""
+    panels, count, vectors, entries = shape
+    tables = palettes.reshape(len(palettes), count, -1)
+    chosen = tables[np.minimum(np.arange(panels * vectors) * lanes // outputs_each, len(tables) - 1)]
+    padded = np.pad(chosen, [(0, 0), (0, 0), (0, entries - tables.shape[2])])
+    return padded.reshape(panels, vectors, count, entries).swapaxes(1, 2)
 
 
 def narrow_form(weight: Constant) -> tuple[Constant, Constant | None]:
@@ -202,6 +247,11 @@ def _paired_nibbles(weight: Array, shape: Shape, width: int) -> Array:
     return np.asarray((low + 8) & 15 | high << 4)
 
 
+def _paired_indices(weight: Array, shape: Shape, width: int) -> Array:
+    low, high = np.split(as_panels(weight, shape, width), 2, -1)
+    return np.asarray(low | high << 4)
+
+
 def _interleaved(weight: Array, shape: Shape, width: int) -> Array:
     """Each column's bytes for one dot product are side by side."""
     groups, panels, taps, steps, items = shape
@@ -235,6 +285,7 @@ FORMATS = {
     "bfloat16": WeightFormat(1, 16, ScalarType.UINT32, _paired_bfloat16),
     "weight_only_int8": WeightFormat(1, 8, ScalarType.INT8, as_panels),
     "weight_only_int4": WeightFormat(1, 4, ScalarType.UINT8, _paired_nibbles),
+    "palette4": WeightFormat(1, 4, ScalarType.UINT8, _paired_indices),
     "int8": WeightFormat(None, 8, ScalarType.INT8, _interleaved),
     "int4": WeightFormat(BLOCK_DEPTH, 4 + 16 / BLOCK_DEPTH, ScalarType.UINT8, _nibble_blocks),
 }

@@ -76,10 +76,11 @@ class PackedWeights:
     zero_points: Constant | None = None
     group_depth: int | None = None
     block_scales: Constant | None = None
+    palettes: Constant | None = None
 
     def fields(self, builder: Builder) -> dict[str, Any]:
         """The engine's `packed_weights`."""
-        names = ("panels", "bias", "scales", "offsets", "zero_points", "block_scales")
+        names = ("panels", "bias", "scales", "offsets", "zero_points", "block_scales", "palettes")
         group_depth = self.group_depth or self.depth
         parts = {name: part for name in names if (part := getattr(self, name))}
         views = {name: part if isinstance(part, View) else builder.constant(part) for name, part in parts.items()}

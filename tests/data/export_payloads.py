@@ -64,7 +64,7 @@ def quantize(recipe):
 
 
 def converted(model, recipe):
-    """The model as one Core ML payload that is made from TorchScript. The program around it needs only its signature."""
+    """The model as one Core ML payload, made from TorchScript. The program around it needs only its signature."""
     import coremltools as ct
     from executorch.backends.apple.coreml.compiler import CoreMLBackend
 

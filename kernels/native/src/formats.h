@@ -6,10 +6,11 @@
 
 /* Panels are [group][panel] of `depth` rows for each tap, in blocks. The rest are [group][panel][PANEL], and the `tile`
  * says what they mean. With float32 rows, `scales` and `zero_points` are [group][panel][scale_count][PANEL] instead:
- * each `group_depth` of a tap's rows have their own. `block_scales` are [panel][block][PANEL]. */
+ * each `group_depth` of a tap's rows have their own. `block_scales` are [panel][block][PANEL], and
+ * `palettes` are [panel][scale_count][vector][entry]. */
 STRUCT(packed_weights, weight_format format, const void *panels, int64_t depth, OPTIONAL const float *bias,
        OPTIONAL const float *scales, OPTIONAL const float *offsets, OPTIONAL const int8_t *zero_points,
-       int64_t scale_count, int64_t group_depth, OPTIONAL const float *block_scales);
+       int64_t scale_count, int64_t group_depth, OPTIONAL const float *block_scales, OPTIONAL const float *palettes);
 
 struct pte_format {
     /* So many rows of a panel take so many bytes. */
@@ -29,6 +30,7 @@ DECLARE_NARROW(float16);
 DECLARE_NARROW(bfloat16);
 DECLARE_NARROW(weight_only_int8);
 DECLARE_NARROW(weight_only_int4);
+DECLARE_NARROW(palette4);
 
 #define NARROW(format, bits)                                                                                           \
     [FORMAT_##format] = {1, PANEL * bits / 8, true, KERNEL(ISA_BASE, format##_tiles), KERNEL(ISA_BASE, widen_##format)}
@@ -39,6 +41,7 @@ static const struct pte_format formats[] = {
     NARROW(bfloat16, 16),
     NARROW(weight_only_int8, 8),
     NARROW(weight_only_int4, 4),
+    NARROW(palette4, 4),
     [FORMAT_int8] = {DOT_DEPTH, sizeof(int8_t[PANEL][DOT_DEPTH]), false, KERNEL(ISA, int8_tiles), NULL},
     [FORMAT_int4] = {BLOCK_DEPTH, sizeof(nibble_block), false, KERNEL(ISA, int4_tiles), NULL},
 };
@@ -62,6 +65,7 @@ INLINE void use_parameters(tile *t, const packed_weights *weights, int64_t index
     t->bias = optional_at(weights->bias, index * PANEL), t->offsets = optional_at(weights->offsets, index * PANEL);
     t->scales = optional_at(weights->scales, first_scale);
     t->block_scales = optional_at(weights->block_scales, index * (weights->depth / BLOCK_DEPTH) * PANEL);
+    t->palettes = optional_at(weights->palettes, index * weights->scale_count * TILE_VECTORS * PALETTE_ENTRIES);
     t->zero_points = weights->zero_points ? weights->zero_points + first_scale : NULL;
 }
 

@@ -4,25 +4,30 @@
  * panel is widened into scratch once, and the float kernel does the rest.
  *
  * A panel is stored row after row. In a row of bfloat16 or of nibbles, column c shares a word or a byte with column
- * c + PANEL / 2, and has its low half. A low nibble is stored plus 8, and a high one is signed. */
+ * c + PANEL / 2, and has its low half. Of integers, a low nibble is stored plus 8, and a high one is signed. */
 #pragma once
 
 #include "bytes.h"
 #include "halves.h"
 #include "tile.h"
 
+enum { PALETTE_ENTRIES = 16 };
+
 INLINE int row_bytes_of(weight_format format) {
-    return format == FORMAT_weight_only_int4 ? PANEL / 2 : format == FORMAT_weight_only_int8 ? PANEL : 2 * PANEL;
+    if (format == FORMAT_weight_only_int4 || format == FORMAT_palette4) return PANEL / 2;
+    return format == FORMAT_weight_only_int8 ? PANEL : 2 * PANEL;
 }
 
 /* What one group of a panel's rows has for each column. */
 typedef struct {
     vfloat scales[TILE_VECTORS];
     vint zeros[TILE_VECTORS];
+    const float *palettes;
 } group_parameters;
 
 INLINE group_parameters parameters_of(const tile *t, weight_format format, int64_t group) {
     group_parameters p;
+    p.palettes = format == FORMAT_palette4 ? t->palettes + group * TILE_VECTORS * PALETTE_ENTRIES : NULL;
     UNROLL
     for (int v = 0; v < TILE_VECTORS; v++) {
         int64_t at = group * PANEL + v * LANES;
@@ -33,8 +38,26 @@ INLINE group_parameters parameters_of(const tile *t, weight_format format, int64
     return p;
 }
 
-/* Vector `v` of a panel's row, before its scale. */
-INLINE vfloat widened_vector(weight_format format, const char *row, int v, vint zeros) {
+/* Only the low four bits of an index count. */
+INLINE vfloat looked_up(const float *palette, vint indices) {
+#if defined(ISA_AVX512)
+    return permuted(load(palette), indices);
+#elif defined(ISA_AVX2)
+    return _mm256_blendv_ps(permuted(load(palette), indices), permuted(load(palette + LANES), indices),
+                            (vfloat)((vbits)indices << 28));
+#elif defined(ISA_NEON)
+    const uint8_t *const bytes = (const uint8_t *)palette;
+    const uint8x16x4_t table = {{vld1q_u8(bytes), vld1q_u8(bytes + 16), vld1q_u8(bytes + 32), vld1q_u8(bytes + 48)}};
+    return (vfloat)vqtbl4q_u8(table, (uint8x16_t)((indices & 15) * 0x04040404 + 0x03020100));
+#else
+    const vint at = indices & 15;
+    return (vfloat){palette[at[0]], palette[at[1]], palette[at[2]], palette[at[3]]};
+#endif
+}
+
+/* Vector `v` of a panel's row, before its scale. `p` is NULL if there are known to be no zero points. */
+INLINE vfloat widened_vector(weight_format format, const char *row, int v, const group_parameters *p) {
+    const vint zeros = p ? p->zeros[v] : (vint){0};
     const int is_low = v < TILE_VECTORS / 2, pair = v % (TILE_VECTORS / 2) * LANES;
     if (format == FORMAT_float16) return load_float16((const uint16_t *)row + v * LANES);
     if (format == FORMAT_weight_only_int8) return to_float(load_bytes((const int8_t *)row + v * LANES) - zeros);
@@ -43,6 +66,7 @@ INLINE vfloat widened_vector(weight_format format, const char *row, int v, vint 
         return (vfloat)(is_low ? words << 16 : words & 0xffff0000u);
     }
     vint bytes = load_bytes((const int8_t *)row + pair);
+    if (format == FORMAT_palette4) return looked_up(p->palettes + v * PALETTE_ENTRIES, is_low ? bytes : bytes >> 4);
     return to_float((is_low ? bytes & 15 : bytes >> 4) - zeros);
 }
 
@@ -54,24 +78,24 @@ INLINE int64_t end_of_group(const tile *t, int64_t group) {
 }
 
 INLINE void accumulate_narrow(vfloat (*sums)[TILE_VECTORS], const float *const *left, int64_t k, const char *row,
-                              const vint *zeros, weight_format format, int rows) {
+                              const group_parameters *p, weight_format format, int rows) {
     vfloat right[TILE_VECTORS];
     UNROLL
-    for (int v = 0; v < TILE_VECTORS; v++) right[v] = widened_vector(format, row, v, zeros ? zeros[v] : (vint){0});
+    for (int v = 0; v < TILE_VECTORS; v++) right[v] = widened_vector(format, row, v, p);
     add_products(sums, left, k, right, rows, TILE_VECTORS);
 }
 
-/* Adds rows `k` to `end` of a panel, which start at `row`. `zeros` is NULL if they are known to be 0. */
+/* Adds rows `k` to `end` of a panel, which start at `row`. */
 INLINE void accumulate_group(tile_sums sums, const float *const *left, int64_t k, int64_t end, const char *row,
-                             const vint *zeros, weight_format format, int rows) {
+                             const group_parameters *p, weight_format format, int rows) {
     for (; k + UNROLLED <= end; k += UNROLLED) {
         fetch_panel(row, UNROLLED * row_bytes_of(format));
         UNROLL
         for (int step = 0; step < UNROLLED; step++, row += row_bytes_of(format))
-            accumulate_narrow(sums + step % copies_for(rows) * rows, left, k + step, row, zeros, format, rows);
+            accumulate_narrow(sums + step % copies_for(rows) * rows, left, k + step, row, p, format, rows);
     }
     _Pragma("GCC unroll 1")
-    for (; k < end; k++, row += row_bytes_of(format)) accumulate_narrow(sums, left, k, row, zeros, format, rows);
+    for (; k < end; k++, row += row_bytes_of(format)) accumulate_narrow(sums, left, k, row, p, format, rows);
 }
 
 /* A group's scale is applied to its sums. It always computes the whole panel, as other widths would triple the code. */
@@ -96,7 +120,7 @@ INLINE void multiply_narrow(const tile *t, weight_format format, int rows) {
             /* Most bytes have no zero point, and subtracting one made four rows take a sixth longer. */
             if (format == FORMAT_weight_only_int8 && !t->zero_points)
                 accumulate_group(sums, left, k, end, row, NULL, format, rows);
-            else accumulate_group(sums, left, k, end, row, p.zeros, format, rows);
+            else accumulate_group(sums, left, k, end, row, &p, format, rows);
             UNROLL
             for (int r = 0; r < rows * copies_for(rows); r++) {
                 UNROLL
@@ -119,7 +143,7 @@ INLINE void widen_panel(const tile *t, weight_format format) {
                 fetch_panel(row, row_bytes_of(format));
                 UNROLL
                 for (int v = 0; v < TILE_VECTORS; v++)
-                    store(to + v * LANES, widened_vector(format, row, v, p.zeros[v]) * p.scales[v]);
+                    store(to + v * LANES, widened_vector(format, row, v, &p) * p.scales[v]);
             }
         }
 }
@@ -141,4 +165,5 @@ DEFINE_NARROW_TILES(float16);
 DEFINE_NARROW_TILES(bfloat16);
 DEFINE_NARROW_TILES(weight_only_int8);
 DEFINE_NARROW_TILES(weight_only_int4);
+DEFINE_NARROW_TILES(palette4);
 #endif

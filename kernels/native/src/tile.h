@@ -10,7 +10,7 @@
 
 /* int8 and int4 multiply integers, and the others float32. */
 ENUM(weight_format, FORMAT_float32, FORMAT_float16, FORMAT_bfloat16, FORMAT_weight_only_int8, FORMAT_weight_only_int4,
-     FORMAT_int8, FORMAT_int4);
+     FORMAT_palette4, FORMAT_int8, FORMAT_int4);
 
 /* How a dynamically quantized row stands for real numbers. */
 typedef struct {
@@ -36,6 +36,8 @@ typedef struct {
     const int8_t *zero_points;
     int64_t group_depth;
     float *widened;
+    /* With these, a weight is an index into its vector's palette. Each group has one for each of a row's vectors. */
+    const float *palettes;
     /* `columns` of each row are written, as floats or, if `out_size` is 1, rounded to bytes.
      * `residual` has the same stride, or is NULL. */
     void *out;

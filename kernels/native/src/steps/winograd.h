@@ -209,7 +209,7 @@ INLINE void transform_filters_as(weight_format format, const winograd_step *s, f
             for (int x = 0; x < 3; x++) {
                 UNROLL
                 for (int y = first; y <= last; y++) {
-                    vfloat weight = widened_vector(format, row + (y * 3 + x) * depth * row_bytes, v, (vint){0});
+                    vfloat weight = widened_vector(format, row + (y * 3 + x) * depth * row_bytes, v, NULL);
                     g[x] = y == first ? weight * factors[v][y] : multiply_add(weight, factors[v][y], g[x]);
                 }
             }
@@ -253,7 +253,7 @@ static void pack_tap(const winograd_step *s, float *packed, int64_t panel, int t
     else
         for (int64_t at = 0; at < depth * PANEL; at += LANES)
             store(packed + at, widened_vector(s->format, filter_row(s, panel, tap, skipped + at / PANEL),
-                                              (int)(at % PANEL / LANES), (vint){0}));
+                                              (int)(at % PANEL / LANES), NULL));
     for (int64_t at = 0; at < depth * PANEL; at += LANES)
         store(packed + at, load(packed + at) * load(s->factors + channel + at % PANEL));
 }

@@ -11,6 +11,7 @@ from pte.core.scalar_type import ScalarType
 from pte.format.layout import checked_sizes
 from pte.graph.constant import Constant
 from pte.graph.ir import Value
+from pte.graph.palettes import in_blocks, palettized_weight, per_block
 from pte.graph.payloads import bits, layers
 from pte.graph.payloads.coreml.constants import TensorType
 from pte.graph.payloads.coreml.sizes import MilComposer
@@ -131,32 +132,14 @@ def _from_palette(
         (entries,) = palettes.shape
         numbers = _unpacked(emit, indices, entries.bit_length() - 1, shape)
         palettes = Constant.computed(palettes.scalar_type, (*[1] * len(shape), entries, 1), np.asarray, palettes)
-    sizes, axis = _palette_sizes(numbers.shape, palettes, vector_axis)
+    _, axis = _palette_sizes(numbers.shape, palettes, vector_axis)
     _require_bytes(numbers)
-    return Value.of(Constant.computed(palettes.scalar_type, sizes, _looked_up, numbers, palettes, axis))
+    return Value.of(palettized_weight(numbers, palettes, axis))
 
 
 def _require_bytes(*constants: Constant) -> None:
     if any(constant.scalar_type is not UINT8 for constant in constants):
         raise Mismatch("its indices or its mask are not unsigned")
-
-
-def _in_blocks(elements: Array, grid: tuple[int, ...]) -> Array:
-    return elements.reshape([part for size, count in zip(elements.shape, grid) for part in (count, size // count)])
-
-
-def _per_block(parameters: Array) -> Array:
-    """To broadcast against `_in_blocks`."""
-    return parameters.reshape([part for count in parameters.shape for part in (count, 1)])
-
-
-def _looked_up(indices: Array, palettes: Array, axis: int) -> Array:
-    *grid, entries, length = palettes.shape
-    if indices.max(initial=0) >= entries:
-        raise InvalidProgram(f"a weight's palette has {entries} entries, and its indices reach {indices.max()}")
-    firsts = _per_block(np.arange(math.prod(grid), dtype=np.int32).reshape(grid) * np.int32(entries))
-    vectors = palettes.reshape(-1, length)[(_in_blocks(indices, tuple(grid)) + firsts).reshape(indices.shape)]
-    return np.asarray(np.moveaxis(vectors, -1, axis + 1))
 
 
 def _scattered(mask: Array, elements: Array) -> Array:
@@ -196,8 +179,8 @@ def _sparse_from_palette(
 
 
 def _shifted_and_scaled(data: Array, scales: Array, offsets: Array | None) -> Array:
-    blocks = _in_blocks(data, scales.shape).astype(np.float32)
-    return np.asarray((blocks if offsets is None else blocks - _per_block(offsets)) * _per_block(scales))
+    blocks = in_blocks(data, scales.shape).astype(np.float32)
+    return np.asarray((blocks if offsets is None else blocks - per_block(offsets)) * per_block(scales))
 
 
 @rows.on("constexpr_sparse_blockwise_shift_scale")
