@@ -361,7 +361,7 @@ def older_average_pool(
     multiplier: int,
     shift: int,
     scratch: Array,
-) -> Array:
+) -> Any:
     """As ExecuTorch 1.4 has it, with no `ceil_mode`."""
     return average_pool(input, kernel_size, stride, padding, False, zero_point, multiplier, shift, scratch)
 

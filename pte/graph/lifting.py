@@ -254,8 +254,8 @@ class _Lifter:
     def _inline_branches(self, choice: Node, *branches: Subgraph, given: dict[Any, Any]) -> None:
         """The block before each branch jumps past it: the first unless the condition holds, and the second always."""
         variables = [replace(output, variable=True) for output in choice.outputs]
-        jumping = []
-        for condition, branch in zip((choice.args[0], False), branches):
+        jumping, (holds, *_) = [], choice.args
+        for condition, branch in zip((holds, False), branches):
             self.block.condition = condition
             jumping.append(self.block)
             jumping[0].target = self._begin_block()

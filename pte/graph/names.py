@@ -14,7 +14,8 @@ def out_names(position: int, call: Call) -> list[str]:
 def inner_names(position: int, call: Call) -> Iterator[tuple[Value, str]]:
     """For the results of the nodes inside a delegate's payload."""
     for index, node in enumerate(call.subgraph.nodes if call.subgraph else ()):
-        yield from zip(node.outputs, _numbered(f"{position}.{index}:{node.operator.name}", len(node.outputs)))
+        names = _numbered(f"{position}.{index}:{node.operator.name}", len(node.outputs))
+        yield from ((output, name) for output, name in zip(node.outputs, names) if isinstance(output, Value))
 
 
 def _numbered(name: str, count: int) -> list[str]:

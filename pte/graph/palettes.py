@@ -19,7 +19,10 @@ def palettized_weight(indices: Constant, palettes: Constant, axis: int) -> Const
 
 def palette_parts(weight: Constant) -> tuple[Constant, Constant] | None:
     """The indices and the palettes, if `palettized_weight` made this."""
-    return weight.args[:2] if weight.function is _looked_up else None
+    if weight.function is not _looked_up:
+        return None
+    indices, palettes, _ = weight.args
+    return indices, palettes
 
 
 def in_blocks(elements: Array, grid: tuple[int, ...]) -> Array:

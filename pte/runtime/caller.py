@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pte.core.dtypes import Array, is_widened
+from pte.core.dtypes import is_widened
 from pte.core.errors import Error
-from pte.memory.buffers import ALIGNMENT
 from pte.runtime.executable import Executable
 
 
@@ -45,7 +44,7 @@ class Caller:
     def _call_in_place(self, inputs: Sequence[Any]) -> list[Any]:
         """Large inputs are read where they are, and large outputs are written straight into new arrays."""
         method = self.method
-        arrays = {slot: _aligned_like(slot.array) for slot in self._movable if slot not in method.inputs}
+        arrays = {slot: np.empty(slot.shape, slot.dtype) for slot in self._movable if slot not in method.inputs}
         for index, value in enumerate(inputs):
             if type(value) is not np.ndarray:
                 return self._any_call(inputs, {})
@@ -66,9 +65,3 @@ class Caller:
         from pte.runtime.structured_call import structured_call
 
         return structured_call(self.method, inputs, keywords)
-
-
-def _aligned_like(array: Array) -> Array:
-    """NumPy's own arrays start inside a cache line, where each vector that is stored would touch two."""
-    memory = np.empty(array.nbytes + ALIGNMENT, np.uint8)
-    return np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % ALIGNMENT)

@@ -128,7 +128,7 @@ class Interpreter(Executable):
     def _perform(self, call: Call, args: list[Any], outs: list[Any], see: Callable[..., None] | None = None) -> None:
         slots, operator = self._slots, call.operator
         if see and call.subgraph:
-            operator = Operator(operator.name, partial(call.subgraph.evaluate, see=see))
+            operator = Operator(operator.name, partial(call.subgraph.evaluate, see=see), operator.writes)
         if call.operator.name == VIEW:
             self._view(call, args, outs)
             return

@@ -1,6 +1,11 @@
-"""Sample calls of the operators that PyTorch cannot record, with all their arguments. Their results are float32."""
+"""Sample calls of the operators that PyTorch cannot record, with all their arguments.
+
+A result is float32, unless a type follows the arguments.
+"""
 
 import numpy as np
+
+from pte.core.scalar_type import ScalarType
 
 
 def samples():
@@ -33,6 +38,16 @@ def samples():
     yield "pte::resample", floats(2, 3, 2), [1, 2], [1, 1], [rows, columns], []
     yield "pte::resample", floats(2, 3, 2), [1, 2], [2, 1], [rows, rows[::-1], columns], [floats(4), floats(4, 1)]
     yield "pte::window_argmax", floats(2, 7, 6), 3, 2
+    yield "pte::with_sizes", floats(2, 3), [-1, 3]
+    yield "pte::suppress_overlaps", np.abs(floats(2, 6, 4)), floats(2, 6, 3), 0.2, 0.0, 4, True
+
+    byte_range = (-128, 127, int(ScalarType.INT8))
+    yield "cortex_m::quantize_per_tensor.out", floats(2, 9), 0.02, -3, *byte_range, ScalarType.INT8
+    yield "cortex_m::dequantize_per_tensor.out", integers(2, 9), 0.02, -3, *byte_range
+    yield "cortex_m::minimum.out", integers(2, 9), integers(9), ScalarType.INT8
+    yield "cortex_m::maximum.out", integers(2, 9), integers(9), ScalarType.INT8
+    yield "cortex_m::transpose.out", integers(2, 3, 4), [2, 0, 1], ScalarType.INT8
+    yield "cortex_m::quantized_div.out", integers(2, 9), 1, integers(2, 9), -2, 3, 20.0, ScalarType.INT8
 
     scales, unit = np.abs(floats(4)) / 100, [1, 1]
     nibbles = integers(4, 16, dtype=np.uint8)

@@ -165,7 +165,8 @@ def _samples():
         types = [dtypes.scalar_type_of(r.dtype) if isinstance(r, np.ndarray) else None for r in recording.results]
         samples[recording.operator].append(Sample(OPERATORS[recording.operator], recording.arguments, types))
     for name, *arguments in unrecorded_samples.samples():
-        types = [ScalarType.FLOAT32 if given is None else given for given in OPERATORS[name].results]
+        usual = arguments.pop() if isinstance(arguments[-1], ScalarType) else ScalarType.FLOAT32
+        types = [usual if given is None else given for given in OPERATORS[name].results]
         samples[name].append(Sample(OPERATORS[name], arguments, types))
     return samples
 

@@ -137,8 +137,9 @@ class _Lifter:
         names.update(zip((name for name, _ in described), values))
         operator = self._calls.operator(call.kind)
         is_functional = values and not (operator and operator.writes)
-        if is_functional and node.args and node.args[0].mutated and isinstance(args[0], Value):
-            names[getattr(_content(node.args[0]).value, "name", "")] = values[0]
+        first = next(iter(node.args), None)
+        if is_functional and first and first.mutated and isinstance(args[0], Value):
+            names[getattr(_content(first).value, "name", "")] = values[0]
             if target := self._targets.get(args[0]):
                 self._emit.update(target, values[0])
                 self._targets[values[0]] = target
