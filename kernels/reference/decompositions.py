@@ -102,7 +102,8 @@ def _pseudo_inverse(a: Array, atol: Tolerance, rtol: Tolerance, hermitian: bool)
     floor = np.asarray(0.0 if atol is None else atol)
     if rtol is None:
         rtol = np.where(floor > 0, 0, float(np.finfo(a.dtype).eps) * max(a.shape[-2:]))
-    require_broadcast(u, np.asarray(rtol)[..., None, None], floor[..., None, None])
+    for factor in (u, vh):
+        require_broadcast(factor, np.asarray(rtol)[..., None, None], floor[..., None, None])
     kept = np.abs(values) > np.maximum(floor, rtol * np.abs(values).max(-1, initial=0))[..., None]
     return (adjoint_of(vh) * np.where(kept, 1 / values, 0)[..., None, :]) @ adjoint_of(u), kept.sum(-1), values
 

@@ -165,6 +165,8 @@ GREEDY_CALLS = [
     ("linear.out", COLUMN, COLUMN, None),
     ("_cdist_forward.out", COLUMN, COLUMN, 2.0, None),
     ("linalg_qr.out", COLUMN, "complete"),
+    ("linalg_pinv.atol_rtol_tensor_out", ROW, ROW, None, False),
+    ("linalg_pinv.atol_rtol_tensor_out", COLUMN, ROW, None, False),
     ("embedding.out", ROW, INDICES, -1, False, False),
     ("index_select.out", ROW, 0, INDICES),
     ("index.Tensor_out", ones(1, 1), [INDICES[None], INDICES[:, None]]),

@@ -162,3 +162,12 @@ def test_a_pool_does_not_take_over_a_quantization_that_has_less_room():
     assert model(np.ones((2, 2, 2), np.float32))[0].tolist() == [[[2, 2]] * 2] * 2
     with pytest.raises(pte.InvalidArgument, match="past its bound of 2"):
         model(np.ones((9, 2, 2), np.float32))
+
+
+@needs_engine
+def test_a_transposed_weight_that_is_no_matrix():
+    b = MethodBuilder()
+    weight = b.call("aten::permute_copy.out", np.ones(3, np.float32), [1, 0], out=b.tensor("float32", (3, 3)))
+    b.output(b.call("aten::mm.out", b.input("float32", (2, 3)), weight, out=b.tensor("float32", (2, 3))))
+    with pytest.raises(pte.InvalidArgument, match="permute"):
+        load(b, backend="native")(np.ones((2, 3), np.float32))

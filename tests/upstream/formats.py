@@ -35,9 +35,10 @@ FORMATS = (
     Format("backends/vulkan/serialization/schema.fbs", vulkan.GRAPH, vulkan.IDENTIFIERS),
     Format("backends/native/serialization/native_graph.fbs", fx.PROGRAM, fx.IDENTIFIERS),
 )
-# The numbers that we understand, for each enum that we read.
+# The numbers that we understand, for each enum that we read. A file's identifier marks one that is its own.
 ENUMS = {
     "ScalarType": set(ScalarType),
+    ("NPTG", "ScalarType"): set(fx.DATATYPES),
     "TensorShapeDynamism": set(ShapeDynamism),
     "TensorDataLocation": {0, 1},
     "DataLocation": {0, 1},
@@ -100,7 +101,8 @@ def _type_differences(schema, place, ours, type):
         yield from _type_differences(schema, f"an item of {place}", ours.item, type[1:-1])
     elif isinstance(ours, Scalar) and ours.code == _CODES.get(stored):
         for number, name in members.items():
-            if number not in ENUMS.get(type, ()) and f"{type}.{name}" not in _IGNORED_NAMES:
+            known = ENUMS.get((schema.identifier, type)) or ENUMS.get(type, ())
+            if number not in known and f"{type}.{name}" not in _IGNORED_NAMES:
                 yield f"we lack {type}.{name} = {number}"
     elif not (ours is _RECURSIVE or (ours is STRING and type == "string")):
         yield f"{place} is {type}, and we read {_described(ours)}"

@@ -19,7 +19,10 @@ lowerings = Handlers()
 
 @lowerings.on("pte::rotary")
 def rotary(builder: Builder, *operands: Value) -> View:
+    require_float32(*operands, builder.output)
     shape = builder.output.shape
+    if any(value.shape[-1:] != shape[-1:] for value in operands):
+        raise Refusal("its tables are not as wide as its input")
     out = builder.allocate(shape)
     tensors = [out, *(with_dense_rows(builder, builder.view(value)).expanded(shape) for value in operands)]
     strides = [view.strides[:-1] for view in tensors]

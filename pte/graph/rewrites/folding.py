@@ -78,7 +78,11 @@ def _result_of(node: Node, scalar_type: ScalarType, recipe: list[Any]) -> Consta
     if node.name == PERMUTE and isinstance(source, Constant) and source.function is _first_result:
         operator, *_, original, dims = source.args
         is_undone = operator is node.operator and dims == recipe[1] == [1, 0] and source.scalar_type is scalar_type
-        if is_undone and isinstance(original, Constant) and original.scalar_type is scalar_type:
+        if (
+            is_undone
+            and isinstance(original, Constant)
+            and (original.scalar_type, original.shape) == (scalar_type, shape)
+        ):
             return original
     call = (node.operator, scalar_type, shape, len(node.outputs), node.many)
     return Constant.computed(scalar_type, shape, _first_result, *call, *recipe)

@@ -1,8 +1,13 @@
 """Rotary position embedding is one native step, and its near misses keep their results."""
 
+import numpy as np
 import pytest
 
+from pte.accel.cpu import CpuBackend
+from pte.core.scalar_type import ScalarType
+from pte.plan.targets import TILES
 from tests.accel.tracing import needs_engine, programs
+from tests.kernels.samples import OPERATORS, Sample, Sizes, as_node
 
 pytestmark = needs_engine
 
@@ -18,3 +23,10 @@ def test_rotary_embedding(net, negated):
     turned = net.call("mul", net.call("cat", halves, -1), sin)
     steps = net.check(net.call("add", net.call("mul", x, cos), turned, 1), tolerance=1e-6)
     assert len(steps) > 1 if negated else len(steps) == 1 or x.dynamic
+
+
+@pytest.mark.parametrize(("dtype", "width", "words"), [(np.uint8, 4, "UINT8"), (np.float32, 1, "not as wide")])
+def test_the_step_refuses_operands_that_a_payload_may_have(dtype, width, words):
+    operands = [np.ones((2, 4), dtype), np.ones((2, 4), np.float32), np.ones((2, width), np.float32)]
+    node, _ = as_node(Sample(OPERATORS["pte::rotary"], operands, [ScalarType.FLOAT32]), Sizes(dynamic=False))
+    assert words.lower() in CpuBackend(TILES["generic"], low_memory=False).refusal(node).lower()
