@@ -119,6 +119,17 @@ def images(form):
     return Recipe(model, [(randn(1, 3, 8, 7), randn(1, 2, 3, 2))], form)
 
 
+def expanded_sizes(form):
+    """The two inputs' lengths are equal, which their file does not say."""
+
+    def function(m, x, y):
+        return x * y.expand_as(x).cumsum(2), x.sum(1, keepdim=True).expand_as(x).cumsum(1)
+
+    length = Dim("length", min=2, max=5)
+    calls = [(randn(rows, 3, 2), randn(rows, 3, 1)) for rows in (3, 5, 2)]
+    return Recipe(Layers(function), calls, form, dynamic=({0: length}, {0: length}))
+
+
 def dynamic_sizes(form):
     """Sizes that are computed from an input's."""
 
@@ -339,6 +350,7 @@ RECIPES = {
     **_each(reductions, "cpu", *_COMMON),
     **_each(images, "native", "coreml-17"),
     **_each(dynamic_sizes, *_COMMON),
+    **_each(expanded_sizes, "coreml-17"),
     **_each(attention, "native"),
     **_each(window_at_position, "vulkan", "coreml-17"),
     **_each(cache, "native", "vulkan", "coreml-17"),

@@ -176,7 +176,10 @@ def repeat(builder: Builder, input: Value, repeats: list[Dim]) -> View:
     axes = [axis for pair in zip(zip(repeats, itertools.repeat(0)), zip(view.shape, view.strides)) for axis in pair]
     kept = [(size, stride) for size, stride in axes if size != 1]
     tiles = replace(view, shape=tuple(size for size, _ in kept), strides=tuple(stride for _, stride in kept))
-    return builder.reshaped(builder.dense(tiles), builder.output.shape)
+    # The result's bounds may be far below those of the counts times those of the input.
+    out = builder.allocate(builder.output.shape, view.scalar_type)
+    builder.copy(builder.reshaped(out, tiles.shape), tiles)
+    return out
 
 
 @lowerings.on("pixel_shuffle")

@@ -35,6 +35,8 @@ def line(*numbers):
 # The operation, its results, its input and that one's name, and its other arguments.
 CALLS = [
     ("identity", X, X, "x", {}),
+    ("pad", normal(0, 3, 6), normal(0, 3, 3), "x", {"pad": [1, 2], "mode": "replicate"}),
+    ("scatter_nd", np.array(5, "f"), np.array(2, "f"), "data", {"indices": np.zeros((1, 0), "i"), "updates": [3.0]}),
     ("rsqrt", (X**2 + 0.5) ** -0.5, X**2, "x", {"epsilon": 0.5}),
     ("inverse", np.float32([np.inf, 0.5]), np.float32([0, 2]), "x", {"epsilon": 1e-4}),
     ("sigmoid_hard", np.clip(X * 0.4 + 0.3, 0, 1), X, "x", {"alpha": 0.4, "beta": 0.3}),

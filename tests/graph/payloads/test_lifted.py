@@ -4,8 +4,13 @@ import numpy as np
 import pytest
 
 import pte
+from pte.graph.ir import Value
 from pte.graph.payloads import bits
 from pte.graph.payloads.aten.names import operator_for, qualified
+from pte.graph.payloads.aten.rows import rows
+from pte.graph.payloads.composer import Composer
+from pte.graph.payloads.site import CallSite
+from pte.kernels.symbolic import symbol
 from tests.accel.tracing import needs_engine
 from tests.cases import read_case
 from tests.graph.payloads.checking import PAYLOADS
@@ -113,3 +118,9 @@ def test_narrow_integers_are_read_from_the_lowest_bit_up(width):
     packed = np.packbits(np.unpackbits(numbers[:, None], 1, count=width, bitorder="little"), bitorder="little")
     np.testing.assert_array_equal(bits.unpacked(packed, width, 13), numbers)
     np.testing.assert_array_equal(bits.signed(packed, width, 13), numbers - (numbers.astype(int) >> width - 1 << width))
+
+
+@pytest.mark.parametrize(("dims", "bound"), [(None, (4,)), (0, (4, 1)), ([1, -1], (1, 4))])
+def test_a_varying_size_of_at_most_one_is_squeezed(dims, bound):
+    value = Value(pte.ScalarType.FLOAT32, (symbol(0, 1), symbol(0, 4), 1))
+    assert rows["aten::squeeze_copy"](Composer(CallSite([], None, {})), value, dims).bound == bound

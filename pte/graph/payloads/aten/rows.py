@@ -64,6 +64,15 @@ def _reshape(emit: Composer, input: Value, size: list[Dim]) -> Value:
     return emit.reshape(input, size)
 
 
+@rows.on("aten::squeeze aten::squeeze_copy")
+def _squeeze(emit: Composer, input: Value, dims: list[int] | int | None = None) -> Value:
+    """A size that cannot pass 1 was 1 at export, though the program may mark its whole tensor as dynamic."""
+    named = [dims] if isinstance(dims, int) else list(range(input.rank)) if dims is None else dims
+    axes = {Checks.axis(dim, max(input.rank, 1)) for dim in named}
+    sizes = [1 if axis in axes and bound == 1 else None for axis, bound in enumerate(input.bound)]
+    return emit("squeeze_copy.dims_out", emit.with_sizes(input, sizes), named)
+
+
 @rows.on("aten::zeros_like")
 def _zeros_like(emit: Composer, input: Value, *, result: TensorBounds) -> Value:
     return emit("full_like", input, 0, to=result.scalar_type)

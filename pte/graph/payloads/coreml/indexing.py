@@ -85,6 +85,9 @@ def _scatter_along_axis(
 
 @rows.on("scatter_nd")
 def _scatter_nd(emit: MilComposer, data: Value, indices: Value, updates: Value, mode: str = "add") -> Value:
+    if not data.rank:
+        firsts = emit("full", [*indices.shape[:-1], 1], 0, to=ScalarType.INT64)
+        return emit.reshape(_scatter_nd(emit, emit.reshape(data, [1]), firsts, updates, mode), [])
     columns = _columns(emit, indices)
     if mode == "update" or _REDUCTIONS[mode] == "sum":
         return emit("index_put", data, columns, _operand(emit, updates, mode), mode != "update")

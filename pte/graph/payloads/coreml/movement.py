@@ -107,7 +107,7 @@ def _pad(emit: MilComposer, x: Value, pad: list[Dim], mode: str = "constant", co
     pairs = list(zip(pad[::2], pad[1::2], strict=True))
     while pairs and pairs[0] == (0, 0):
         del pairs[0]
-    if mode == "constant" or not pairs:
+    if mode == "constant" or not pairs or 0 in x.shape[: -len(pairs)]:
         return emit.pad(x, pairs, constant_val)
     name = {"reflect": "reflection", "replicate": "replication"}[mode]
     flat = emit.reshape(x, (1, -1, *x.shape[-len(pairs) :])) if x.rank - len(pairs) not in (1, 2) else x

@@ -171,6 +171,9 @@ def _real(function: Callable[[Any, Any], Any], on_floats: str) -> Callable[..., 
         kinds = {type(a), type(b)}
         if alpha != 1:
             raise _Unknown
+        # The converter expands a tensor by tiling it, as often as the new sizes over its own.
+        if function is operator.truediv and kinds == {Expr} and a == b:
+            return 1
         if kinds <= {int, float} or (kinds <= {int, Expr} and function is not operator.truediv):
             return function(a, b)
         return combined(on_floats, a, b)
