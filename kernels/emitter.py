@@ -35,9 +35,7 @@ class Emitter(Checks):
         """All the results."""
         operator = operator_named(name)
         args = operator.bind(args, named)
-        usual = operand_type(args, self.result_type)
-        types = [usual if given is None else given for given in operator.results]
-        types[0] = types[0] if to is None else to
+        types = result_types(operator, args, self.result_type, to)
         shapes = [self.plannable((0,) if s is None else s) for s in result_shapes(operator, self, args, types[0])]
         return self._part(operator, args, list(map(Shaped, types + types[-1:] * len(shapes), shapes)))
 
@@ -97,7 +95,16 @@ def result_shapes(
     return shapes if isinstance(shapes, list) else [shapes] * len(operator.results)
 
 
-def operand_type(args: Sequence[Any], default: ScalarType) -> ScalarType:
+def result_types(
+    operator: Operator, args: Sequence[Any], default: ScalarType, to: ScalarType | None
+) -> list[ScalarType]:
+    """Those that the operator states, or else its operands'. `to` overrides the first."""
+    usual = _operand_type(args, default)
+    first, *others = (usual if given is None else given for given in operator.results)
+    return [first if to is None else to, *others]
+
+
+def _operand_type(args: Sequence[Any], default: ScalarType) -> ScalarType:
     items = (item for arg in args for item in (arg if isinstance(arg, list) else [arg]))
     types = [item.scalar_type for item in items if isinstance(item, Shaped)] or [default]
     return next((given for given in types if given is not ScalarType.BOOL), ScalarType.BOOL)

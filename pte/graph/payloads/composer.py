@@ -18,7 +18,7 @@ from pte.graph.payloads.builder import CAST, SubgraphBuilder, shapes_by_rule
 from pte.graph.payloads.site import CallSite
 from pte.graph.subgraph import Choice, Subgraph
 from pte.kernels.checks import Checks, Mismatch
-from pte.kernels.emitter import operand_type
+from pte.kernels.emitter import result_types
 from pte.kernels.operator import Operator
 from pte.kernels.symbolic import Atom, Dim, Expr, Shape, atoms_of, minimum, symbol, terms_of, upper
 from pte.kernels.table import operator_named
@@ -48,9 +48,7 @@ class Composer(SubgraphBuilder):
     def many(self, name: str, /, *args: Any, to: ScalarType | None = None, **named: Any) -> list[Value]:
         operator = operator_named(name)
         args = operator.bind(args, named)
-        usual = operand_type(args, ScalarType.FLOAT32)
-        types = [usual if given is None else given for given in operator.results]
-        types[0] = types[0] if to is None else to
+        types = result_types(operator, args, ScalarType.FLOAT32, to)
         shapes = [(0,) if shape is None else _checked(shape) for shape in shapes_by_rule(operator, args)]
         return self._add(operator, args, list(map(_tensor, types + types[-1:] * len(shapes), shapes)))
 
@@ -144,8 +142,7 @@ class Composer(SubgraphBuilder):
 
     def update(self, target: Value, value: Value) -> None:
         """Write it after all else, so that until then every value has one definition."""
-        if self._depth or not self.is_lasting(target):
-            raise InvalidProgram("it writes to a tensor that is neither state nor an input, or does so in a branch")
+        self._require_writable(target, InvalidProgram)
         self._updates[target] = value
 
     def choose(self, condition: Any, *branches: Callable[[], list[Value]]) -> list[Value]:
@@ -207,9 +204,8 @@ class Composer(SubgraphBuilder):
         return nodes, results
 
     def _add(self, operator: Operator, args: Sequence[Any], outputs: list[Any]) -> list[Any]:
-        for written in (args[position] for position in operator.writes):
-            if self._depth or not self.is_lasting(written):
-                raise Mismatch("it writes to a tensor that is neither state nor an input, or does so in a branch")
+        for position in operator.writes:
+            self._require_writable(args[position], Mismatch)
         self._count_one()
         many = isinstance(operator, Choice) or len(outputs) > 1 or (not operator.custom and operator.gives_list)
         node = Node(operator, tuple(mapped(self._argument, args)), tuple(outputs), (), many)
@@ -220,6 +216,10 @@ class Composer(SubgraphBuilder):
                 if all(isinstance(value, Value) and self.is_weight(value) for value in node.reads()):
                     self._weights.add(output)
         return outputs
+
+    def _require_writable(self, value: Value, error: type[Exception]) -> None:
+        if self._depth or not self.is_lasting(value):
+            raise error("it writes to a tensor that is neither state nor an input, or does so in a branch")
 
     def _count_one(self) -> None:
         self._count += 1
