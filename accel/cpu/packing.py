@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pte.accel.cpu.narrowing import exact_form
 from pte.accel.cpu.product import PackedWeights
 from pte.accel.cpu.target import Target
 from pte.core.dtypes import Array, encode
@@ -57,6 +58,9 @@ def float_weights(
     palettized = None if factors or groups > 1 else palette_parts(unscaled)
     if palettized and (packed := _with_palettes(target, *palettized, folded, bias, pixels_per_tap)):
         return packed
+    # A row at a time, a linear layer is bound by reading its weights.
+    if not factors and len(weight.shape) == 2 and (exact := exact_form(unscaled)):
+        return _for_floats(target, *exact, folded, None, bias, groups, pixels_per_tap)
     elements, factors = (weight, factors) if factors else narrow_form(weight)
     format = _OWN_FORMATS[elements.scalar_type] if factors else _OWN_FORMATS.get(elements.scalar_type, "float32")
     return _for_floats(target, format, elements, factors, None, bias, groups, pixels_per_tap)
