@@ -47,8 +47,7 @@ if TYPE_CHECKING:
     from pte.memory import MemoryRequirements as MemoryRequirements
     from pte.runtime.backends import available_backends as available_backends
     from pte.runtime.custom import CustomOperator as CustomOperator
-    from pte.runtime.generation import Generation as Generation
-    from pte.runtime.generation import generate as generate
+    from pte.runtime.held import HeldMethod as HeldMethod
     from pte.runtime.meta import MethodMeta as MethodMeta
     from pte.runtime.meta import TensorInfo as TensorInfo
     from pte.runtime.method import Execution as Execution
@@ -59,6 +58,12 @@ if TYPE_CHECKING:
     from pte.runtime.program import Program as Program
     from pte.runtime.tracing import Event as Event
     from pte.runtime.tracing import EventTracer as EventTracer
+    from pte.tasks.chat import Chat as Chat
+    from pte.tasks.generation import Generation as Generation
+    from pte.tasks.generation import generate as generate
+    from pte.tasks.transcription import Segment as Segment
+    from pte.tasks.transcription import Transcript as Transcript
+    from pte.tasks.transcription import transcribe as transcribe
 
 _EXPORTS = {
     "core.errors": (
@@ -89,12 +94,15 @@ _EXPORTS = {
     "memory": ("BufferMemoryAllocator", "HierarchicalAllocator", "MemoryManager", "MemoryRequirements"),
     "runtime.backends": ("available_backends",),
     "runtime.custom": ("CustomOperator",),
-    "runtime.generation": ("Generation", "generate"),
+    "runtime.held": ("HeldMethod",),
     "runtime.meta": ("MethodMeta", "TensorInfo"),
     "runtime.method": ("Execution", "Method", "Outputs"),
     "runtime.module": ("Module", "load"),
     "runtime.program": ("Program",),
     "runtime.tracing": ("Event", "EventTracer"),
+    "tasks.chat": ("Chat",),
+    "tasks.generation": ("Generation", "generate"),
+    "tasks.transcription": ("Segment", "Transcript", "transcribe"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

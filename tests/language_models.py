@@ -34,9 +34,26 @@ def byte_tokenizer(add_bos=False, **fields):
     return Tokenizer.from_str(json.dumps(json.loads(tokenizer.to_str()) | fields))
 
 
-def reciter(
-    prompt,
-    answer,
+def reciter(prompt, answer, *, context=64, dynamic=True, multimodal=False, **options):
+    """A program that follows the tokens `prompt` with `answer`. The options are those of `reciting_method`.
+
+    Any others replace its constant methods, and None removes one.
+    """
+    own = {name: options.pop(name) for name in reciting_method.__kwdefaults__ if name in options}
+    own |= {"context": context, "dynamic": dynamic, "embedded": multimodal}
+    method = reciting_method("text_decoder" if multimodal else "forward", [(prompt, answer)], **own)
+    constants = constant_methods(**{"get_max_seq_len": context, "enable_dynamic_shape": dynamic} | options)
+    return program_bytes(method, *constants, *([_embedder(own.get("bound", 5))] if multimodal else []))
+
+
+def constant_methods(**values):
+    values = {"get_eos_ids": [EOS, END_OF_TURN]} | values
+    return [_constant(name, value) for name, value in values.items() if value is not None]
+
+
+def reciting_method(
+    name,
+    texts,
     *,
     context=64,
     bound=5,
@@ -44,19 +61,26 @@ def reciter(
     dynamic=True,
     logits_rank=2,
     dtype="float32",
-    multimodal=False,
-    **constants,
+    embedded=False,
+    recurrent=True,
+    arena=0,
+    conditioned=False,
 ):
-    """A program that follows the tokens `prompt` with `answer`. `position_size=None` makes one with no cache.
+    """`texts` has (prompt, answer) pairs. `position_size=None` makes a method with no cache.
 
-    `constants` replace its constant methods, and None removes one.
+    A `recurrent` cache adds to what a position holds, so it cannot be written over. The text of a method that is
+    `conditioned` begins with the sum of its second input, as if that were a token before the first.
     """
-    b = MethodBuilder("text_decoder" if multimodal else "forward")
+    b = MethodBuilder(name)
 
     def call(operator, *args, sizes=(bound,), dtype="int64"):
         return b.call(f"aten::{operator}", *args, out=b.tensor(dtype, sizes, dynamic=dynamic))
 
-    tokens = b.input("float32" if multimodal else "int64", (1, bound), dynamic=dynamic)
+    tokens = b.input("float32" if embedded else "int64", (1, bound), dynamic=dynamic)
+    if conditioned:
+        encoded = b.input("float32", (1, context), dynamic=True)
+        total = b.call("aten::sum.IntList_out", encoded, [1], False, None, out=b.tensor("float32", (1,)))
+        total = b.call("aten::_to_copy.out", total, False, None, out=b.tensor("int64", (1,)))
     tokens = call(
         "_to_copy.out", call("select_copy.int_out", tokens, 0, 0, dtype=b.values[tokens].scalar_type), False, None
     )
@@ -69,9 +93,13 @@ def reciter(
     if position_size is None:
         sums = call("cumsum.out", terms, 0, None)
     else:
-        cache = b.call("aten::index_put_", b.state(np.zeros(context, np.int64)), [places], terms, True)
+        cache = b.call(
+            "aten::index_put_", b.state(np.zeros(context, np.int64), arena=arena), [places], terms, recurrent
+        )
         sums = call("index_select.out", call("cumsum.out", cache, 0, None, sizes=(context,)), 0, places)
-    chosen = call("index_select.out", _table(prompt, answer, weights), 0, call("remainder.Scalar_out", sums, _KEYS))
+    if conditioned:
+        sums = call("add.out", sums, total, 1)
+    chosen = call("index_select.out", _table(texts, weights, conditioned), 0, call("remainder.Scalar_out", sums, _KEYS))
     logits = call(
         "index_select.out", 8 * np.eye(VOCABULARY, dtype=np.float32), 0, chosen, sizes=(bound, VOCABULARY), dtype=dtype
     )
@@ -79,18 +107,30 @@ def reciter(
     b.output(
         logits if logits_rank == 3 else call("select_copy.int_out", logits, 1, -1, sizes=(1, VOCABULARY), dtype=dtype)
     )
-
-    defaults = {"get_max_seq_len": context, "enable_dynamic_shape": dynamic, "get_eos_ids": [EOS, END_OF_TURN]}
-    methods = [_constant(name, value) for name, value in (defaults | constants).items() if value is not None]
-    return program_bytes(b, *methods, *([_embedder(bound)] if multimodal else []))
+    return b
 
 
-def _table(prompt, answer, weights):
-    text = np.array([*prompt, *answer], np.int64)[: len(weights)]
-    keys = (np.cumsum((text + 1) * weights[: len(text)]) % _KEYS)[len(prompt) - 1 : -1]
-    assert len(set(keys)) == len(keys), "two prefixes share a key; choose another text"
+def translator(texts, context=32, **constants):
+    """An encoder-decoder that starts from BOS. `texts` has (source, translation) pairs."""
+    b = MethodBuilder("encoder")
+    tokens = b.input("int64", (1, context), dynamic=True)
+    b.output(b.call("aten::_to_copy.out", tokens, False, None, out=b.tensor("float32", (1, context), dynamic=True)))
+    pairs = [([sum(source), BOS], answer) for source, answer in texts]
+    decoder = reciting_method("text_decoder", pairs, context=context, bound=1, dynamic=False, conditioned=True)
+    constants = {"get_max_seq_len": context, "decoder_start_token_id": BOS} | constants
+    return program_bytes(b, decoder, *constant_methods(**constants))
+
+
+def _table(texts, weights, conditioned):
+    following = {}
+    for prompt, answer in texts:
+        first, prompt = (prompt[0], prompt[1:]) if conditioned else (0, prompt)
+        text = np.array([*prompt, *answer], np.int64)[: len(weights)]
+        keys = ((first + np.cumsum((text + 1) * weights[: len(text)])) % _KEYS)[len(prompt) - 1 : -1]
+        for key, token in zip(keys, text[len(prompt) :]):
+            assert following.setdefault(key, token) == token, "two prefixes share a key; choose another text"
     table = np.full(_KEYS, ord("?"), np.int64)
-    table[keys] = text[len(prompt) :]
+    table[list(following)] = list(following.values())
     return table
 
 

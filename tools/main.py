@@ -16,7 +16,8 @@ COMMANDS = {
     "bench": "measure load time, latency and memory",
     "profile": "time each step and each operator",
     "verify": "compare a backend with the reference kernels, or with expected outputs",
-    "generate": "stream text from a language model",
+    "generate": "stream text from a language model, or talk with it",
+    "transcribe": "write down the speech in a recording",
     "doctor": "show the installation, the engine and the backends",
 }
 
@@ -68,5 +69,5 @@ def _dispatch(argv: list[str]) -> int:
 
 def _show_help() -> None:
     show("usage: pte [--version] COMMAND ...", "", "Run ExecuTorch programs (.pte) without PyTorch.", "", "commands:")
-    show(*(f"  {name:10}{summary}" for name, summary in COMMANDS.items()))
+    show(*(f"  {name:12}{summary}" for name, summary in COMMANDS.items()))
     show("", "example:", "  pte run model.pte --random", "", "`pte COMMAND --help` has each command's options.")

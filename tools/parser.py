@@ -64,6 +64,11 @@ class Parser(argparse.ArgumentParser):
         self.add_load_options()
         self.add_cache_option()
 
+    def add_tokenizer_option(self) -> None:
+        self.add_argument(
+            "--tokenizer", metavar="PATH", help="a tokenizer.json or .model, or its folder; default: beside FILE"
+        )
+
     def add_cache_option(self) -> None:
         self.add_argument(
             "--cache",

@@ -6,24 +6,40 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pte.core.cleanup import Closable
+
 _INTERVAL_SECONDS = 0.5
+
+
+class StatusLine(Closable):
+    """Each text replaces the last. Show an empty one before printing anything else."""
+
+    def __init__(self) -> None:
+        self.is_seen = bool(sys.stderr and sys.stderr.isatty())
+        self._width = 0
+
+    def show(self, text: str) -> None:
+        if self.is_seen and (text or self._width):
+            print(f"\r{text:{self._width}}" + "\r" * (not text), end="", file=sys.stderr, flush=True)
+        self._width = len(text)
+
+    def close(self) -> None:
+        self.show("")
 
 
 @contextmanager
 def progress(activity: str) -> Iterator[None]:
     """Nothing may be printed inside."""
-    if not (sys.stderr and sys.stderr.isatty()):
+    status = StatusLine()
+    if not status.is_seen:
         yield
         return
     done, start = threading.Event(), time.monotonic()
 
     def keep_showing() -> None:
-        line = ""
-        while not done.wait(_INTERVAL_SECONDS):
-            line = f"{activity}... {time.monotonic() - start:.0f} s"
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+        with status:
+            while not done.wait(_INTERVAL_SECONDS):
+                status.show(f"{activity}... {time.monotonic() - start:.0f} s")
 
     thread = threading.Thread(target=keep_showing, daemon=True)
     thread.start()

@@ -72,6 +72,8 @@ class Linker:
             outputs=schedule.outputs,
             state=tuple(schedule.state),
             movable=tuple((schedule.tensors[value], register) for value, register in movable.items()),
+            row_limit=schedule.row_limit,
+            refresh=schedule.refresh,
             failures={self.end(step): step.failure for step in schedule.steps if step.failure},
             host_calls=tuple(make(self) for make in schedule.host_calls),
             rows=tuple(schedule.rows),
@@ -132,7 +134,7 @@ def _movable(schedule: Schedule) -> list[Value]:
     An input that may hold indices stays, as another thread could change one between its check and its use.
     """
     graph, assignment = schedule.graph, schedule.assignment
-    if schedule.host_calls:
+    if schedule.host_calls or graph.refresh:
         return []
     edges = [value for value in leaves([*graph.inputs, *graph.outputs]) if isinstance(value, Value)]
     roles = Counter(map(assignment.buffer, edges))

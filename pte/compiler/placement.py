@@ -36,7 +36,7 @@ def place(schedule: Schedule, method: ResolvedMethod) -> Placement:
     """State keeps the address that the file gives it."""
     spans = _live_spans(schedule)
     state = zip(map(schedule.assignment.buffer, schedule.graph.state), method.state)
-    fixed = {buffer: entry.record.allocation for buffer, entry in state if entry.record.allocation}
+    fixed = {b: entry.record.allocation for b, entry in state if entry.record.allocation and b.address_register is None}
     movable = [b for b in spans if b.constant is None and b.address_register is None and b not in fixed]
     bins = _free_ranges(_own_arena_sizes(method), fixed)
     lifetimes = [Lifetime(b.size, ALIGNMENT if b.size >= _SMALL_BYTES else FILE_ALIGNMENT, *spans[b]) for b in movable]
@@ -80,7 +80,7 @@ def _live_spans(schedule: Schedule) -> dict[Buffer, list[int]]:
     def buffers_of(values: Iterable[Any]) -> list[Buffer]:
         return [assignment.buffer(value) for value in leaves(values) if isinstance(value, Value)]
 
-    variables = buffers_of([*graph.state, *(value for value in assignment.buffers if value.variable)])
+    variables = buffers_of([*graph.state, *graph.kept, *(value for value in assignment.buffers if value.variable)])
     touch([*buffers_of(graph.inputs), *variables], 0)
     numbers, loops = {}, []
     for number, step in enumerate(schedule.steps, 1):

@@ -50,6 +50,11 @@ class Schedule:
             given = method.values[slot]
             if isinstance(given, TensorRecord) and not given.allocation:
                 self.assignment.buffer(value).address_register = self.assignment.register(value)
+        for value in graph.state if graph.refresh else ():
+            self.assignment.buffer(value).address_register = self.assignment.register(value)
+        self.row_limit, self.refresh = (
+            self.assignment.register(symbol.atom) if symbol else None for symbol in (graph.row_limit, graph.refresh)
+        )
         self.inputs = [self._tensor(value) if isinstance(value, Value) else None for value in graph.inputs]
         self.state = [reference.index for reference in self._references(graph.state)]
         self._start()

@@ -190,6 +190,9 @@ class Graph:
     In a graph that is to be traced, `names` has the values that equal a tensor of the file. One that is only a piece
     of a method has outputs that are `pinned`, which no other value may stand in for. No rewrite makes an operator that
     is `forbidden`.
+
+    A call sets two symbols, if the graph has them: `row_limit`, the most rows of its result that it wants, and
+    `refresh`, whether the values that are `kept` between calls must be computed again.
     """
 
     inputs: list[Any]
@@ -199,6 +202,9 @@ class Graph:
     names: dict[Any, str]
     pinned: Container[Value] = ()
     forbidden: Container[str] = ()
+    row_limit: Expr | None = None
+    refresh: Expr | None = None
+    kept: Sequence[Value] = ()
 
     def nodes(self) -> Iterator[Node]:
         return chain.from_iterable([block.nodes for block in self.blocks])

@@ -37,8 +37,8 @@ class Arena:
 class PlanTensor:
     """A tensor that Python reads or writes. It lies at `offset` from a base, dense in `dim_order`.
 
-    An input that is not planned has no base, and `offset` is the register for its address. A static tensor has no
-    `sizes`. `symbols` has the (axis, register) pairs in which Python says what sizes it has given the tensor.
+    Borrowed state, or an input that is not planned, has no base, and `offset` is the register for its address. A static
+    tensor has no `sizes`. `symbols` has the (axis, register) pairs in which Python says what sizes it has given it.
     """
 
     scalar_type: ScalarType
@@ -77,6 +77,9 @@ class Plan:
     Python computes. `inputs` and `state` are numbers in `tensors`. A key of `failures` is the word after its step.
     `movable` has (tensor, register) for the inputs and outputs that steps find through a register of their own. It
     holds the address of the planned place, unless a call has an array that can stand in for that.
+
+    A call sets two registers, if the plan has them: `row_limit`, to the most rows that it wants of the first result,
+    and `refresh`, to 0 if its held inputs are those of the last call.
     """
 
     interface: MethodInterface
@@ -92,6 +95,8 @@ class Plan:
     outputs: list[Any]
     state: tuple[int, ...]
     movable: tuple[tuple[int, int], ...]
+    row_limit: int | None
+    refresh: int | None
     failures: dict[int, Failure]
     host_calls: tuple[HostCall, ...]
     rows: tuple[Row, ...]

@@ -35,10 +35,11 @@ def instantiate(
     observer: Observer | None,
     manager: MemoryManager | None = None,
     shared_arena: memoryview | None = None,
+    held: tuple[int, ...] = (),
 ) -> Executable:
     """What the manager does not give comes from the system, and is zero. The state is not reset."""
     name, budget = method.interface.name, limits.budget
-    owner = id(limits), name
+    owner = id(limits), name, held
     try:
         if budget.max_memory is not None:
             sizes = (

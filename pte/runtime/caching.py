@@ -11,18 +11,18 @@ from pte.plan.cache import CacheSlot
 from pte.plan.entry import Entry
 
 if TYPE_CHECKING:
-    from pte.runtime.catalog import Catalog
+    from pte.runtime.catalog import Catalog, Holding
 
 
-def entry_for(catalog: Catalog) -> Entry | None:
+def entry_for(catalog: Catalog, holding: Holding | None = None) -> Entry | None:
     """One that is missing is made. None if that is not possible, and the methods must be compiled in memory."""
-    slot = slot_for(catalog)
+    slot = slot_for(catalog, holding)
     if entry := slot.read():
         return entry
     from pte.runtime.filling import fill
 
     try:
-        fill(slot, catalog)
+        fill(slot, catalog, holding)
     except MemoryAllocationFailed:
         return None  # The method that needs too much says so itself, if it is used.
     except AccessFailed as error:
@@ -33,7 +33,7 @@ def entry_for(catalog: Catalog) -> Entry | None:
     return entry
 
 
-def slot_for(catalog: Catalog) -> CacheSlot:
+def slot_for(catalog: Catalog, holding: Holding | None = None) -> CacheSlot:
     """A plan depends on neither the number of threads nor the limits."""
     loaders, entries = {catalog.loader: 0}, []
     for key in catalog.data or ():
@@ -49,7 +49,7 @@ def slot_for(catalog: Catalog) -> CacheSlot:
     return CacheSlot(
         catalog.options.cache,
         list(loaders),
-        (options.tiles, options.low_memory, custom, entries),
+        (options.tiles, options.low_memory, custom, entries, holding),
         engine,
         catalog.require_program,
     )

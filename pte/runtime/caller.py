@@ -13,15 +13,20 @@ from pte.runtime.executable import Executable
 
 
 class Caller:
+    """`state_version` grows whenever the method's state may have changed."""
+
     def __init__(self, method: Executable) -> None:
         self.method = method
         self._ready, self._limits, self._run = method.ready, method.limits, method.run
         as_stored = all(bounds and not is_widened(bounds.scalar_type) for bounds in method.interface.outputs)
         self._is_plain = as_stored and not method.interface.mutated_inputs
         self._movable = method.movable
+        self._has_state, self.state_version = bool(method.state), 0
 
     def call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         """Usually arrays in and arrays out. For a small model this is most of a call's time, so it calls little."""
+        if self._has_state:
+            self.state_version += 1
         ready = self._ready
         if keywords or len(inputs) != len(ready) or self._limits.needs_start or not self._is_plain:
             return self._any_call(inputs, keywords)

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from pte.plan.entry import Entry
     from pte.runtime.weights import WeightStore
 
+# A method, and the inputs that a caller holds fixed.
+Holding = tuple[str, tuple[int, ...]]
+
 
 class Catalog:
     """A module and its clones share one, and hold `lock` to use it. It closes when the last of its `users` leaves.
@@ -39,6 +42,7 @@ class Catalog:
         mend_after_fork(self)
         self._own_loaders = [] if isinstance(source, DataLoader) else [self.loader]
         self._methods: dict[str, PreparedMethod] = {}
+        self._holding: dict[Holding, PreparedMethod] = {}
         self._entry: Entry | None = None
         self._is_closed = False
         if options.verification is not None or options.cache is None:
@@ -110,10 +114,26 @@ class Catalog:
                 self._methods[name] = self.compile(name, observed=self.options.event_tracer is not None)
         return self._methods[name]
 
-    def compile(self, name: str, observed: bool = False, traced: bool = False) -> PreparedMethod:
+    def holding(self, name: str, held: tuple[int, ...]) -> PreparedMethod:
+        """The method, compiled to skip what depends on these inputs alone. In a cache it has an entry of its own."""
+        if (name, held) not in self._holding:
+            entry = None
+            if self._entry:
+                from pte.runtime.caching import entry_for
+
+                entry = entry_for(self, (name, held))
+            if entry and name in entry.methods:
+                self._holding[name, held] = PlannedMethod(*entry.method(name), self.backends, self.custom)
+            else:
+                self._holding[name, held] = self.compile(name, self.options.event_tracer is not None, held=held)
+        return self._holding[name, held]
+
+    def compile(
+        self, name: str, observed: bool = False, traced: bool = False, held: tuple[int, ...] = ()
+    ) -> PreparedMethod:
         from pte.runtime.preparation import prepare
 
-        return prepare(self.resolved.method(name), self.backends, self._store, self.custom, observed, traced)
+        return prepare(self.resolved.method(name), self.backends, self._store, self.custom, observed, traced, held)
 
     def forget_file(self) -> None:
         """Once the cache has the plans, the records that they were made from only take memory."""
@@ -131,6 +151,7 @@ class Catalog:
                 return
             self._is_closed = True
             self.source, self.options, self.data, self._entry, self._methods = None, LoadOptions(), None, None, {}
+            self._holding = {}
             self.forget_file()
             for loader in self._own_loaders:
                 loader.close()

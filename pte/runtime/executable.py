@@ -12,6 +12,7 @@ from pte.core.call_limits import CallLimits
 from pte.core.dtypes import Array
 from pte.core.errors import Error
 from pte.core.record import record
+from pte.plan.code import INT64_MAX
 from pte.plan.interface import MethodInterface, ScalarInput, TensorInput
 from pte.plan.plan import Arena
 from pte.runtime.slot import TensorSlot
@@ -104,10 +105,10 @@ class Executable(ABC):
             if _is_plain(given, slot):
                 self.ready[index] = slot
 
-    def execute(self) -> Sequence[Any]:
+    def execute(self, last_rows: int = INT64_MAX) -> Sequence[Any]:
         """`run`, with the method's name on its errors."""
         try:
-            return self.run()
+            return self.run(last_rows)
         except Error as error:
             raise error.within(self.name) from error.__cause__
 
@@ -127,8 +128,8 @@ class Executable(ABC):
         """Let go of devices. Memory and threads go with the last reference."""
 
     @abstractmethod
-    def run(self) -> Sequence[Any]:
-        """The outputs, with a slot for each tensor."""
+    def run(self, last_rows: int = INT64_MAX) -> Sequence[Any]:
+        """The outputs, with a slot for each tensor. The first result may lack the rows before its `last_rows`."""
 
     @abstractmethod
     def explain(self) -> list[Step]: ...

@@ -21,24 +21,26 @@ from pte.runtime.instance import PlannedMethod
 from pte.runtime.weights import StoredWeights, bytes_for
 
 if TYPE_CHECKING:
-    from pte.runtime.catalog import Catalog
+    from pte.runtime.catalog import Catalog, Holding
 
 # Packing often leaves a weight as a view, which is made dense this many bytes at a time.
 _PIECE_BYTES = 1 << 20
 _SMALL_WRITE_BYTES = 1 << 16
 
 
-def fill(slot: CacheSlot, catalog: Catalog) -> None:
+def fill(slot: CacheSlot, catalog: Catalog, holding: Holding | None = None) -> None:
+    """With `holding`, the entry has only that plan."""
     catalog.resolved.require_operators_and_weights()
-    slot.write(partial(_compile_into, catalog))
+    wanted = [holding] if holding else [(name, ()) for name in catalog.file.method_names]
+    slot.write(partial(_compile_into, catalog, wanted))
 
 
-def _compile_into(catalog: Catalog, file: BinaryIO) -> tuple[Any, ...]:
+def _compile_into(catalog: Catalog, wanted: Sequence[Holding], file: BinaryIO) -> tuple[Any, ...]:
     """A method that has no plan is left out, and says why when it is used."""
     compiled: dict[str, tuple[Plan, Sequence[Constant]]] = {}
-    for name in catalog.file.method_names:
+    for name, held in wanted:
         with _unless_the_methods_fault():
-            method = catalog.compile(name)
+            method = catalog.compile(name, held=held)
             if isinstance(method, PlannedMethod) and isinstance(method.weights, StoredWeights):
                 compiled[name] = method.plan, method.weights.constants
     constants = list(dict.fromkeys(constant for _, weights in compiled.values() for constant in weights))

@@ -81,12 +81,14 @@ class Instance(Executable):
 
             self._host_calls = HostCalls(method, observer)
 
-    def run(self) -> Sequence[Any]:
+    def run(self, last_rows: int = INT64_MAX) -> Sequence[Any]:
         if self._fixed_outputs is not None:
             if stop := self._run_steps(0, self._end):
                 self._go_on(stop, self._end, observed=True)
             return self._fixed_outputs
         self.scalars = list(self.plan.scalars)
+        if self.plan.row_limit:
+            self.registers[self.plan.row_limit] = last_rows
         self.run_between(0, self._end, observed=True)
         self.resolved(self._dynamic_state)
         outputs: list[Any] = self.resolved(self.plan.outputs)
@@ -104,6 +106,16 @@ class Instance(Executable):
 
     def run_between(self, start: int, end: int, observed: bool) -> None:
         self._go_on(self._run_steps(start, end), end, observed)
+
+    def borrow_state(self, owner: Executable) -> None:
+        """For a plan with held inputs, which has no state of its own."""
+        for number, slot, original in zip(self.plan.state, self.state, owner.state):
+            slot.place(original.memory, original.shape)
+            self.registers[self.plan.tensors[number].offset] = slot.array.ctypes.data
+
+    def set_refresh(self, must_refresh: bool) -> None:
+        assert self.plan.refresh
+        self.registers[self.plan.refresh] = must_refresh
 
     def value(self, operand: Operand) -> int:
         return self.registers[operand[0]] + operand[1]

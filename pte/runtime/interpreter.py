@@ -20,6 +20,7 @@ from pte.graph.vocabulary import VIEW
 from pte.kernels.invoke import invoke
 from pte.kernels.operator import Operator
 from pte.kernels.reference.primitives import truth
+from pte.plan.code import INT64_MAX
 from pte.plan.interface import TensorInput
 from pte.plan.plan import Arena
 from pte.runtime.executable import Executable, Memory, PreparedMethod
@@ -80,7 +81,7 @@ class Interpreter(Executable):
     def explain(self) -> list[Step]:
         return self._prepared.explain()
 
-    def run(self) -> Sequence[Any]:
+    def run(self, last_rows: int = INT64_MAX) -> Sequence[Any]:
         # Afresh, since a failed call can leave a loop's counter halfway.
         self._slots = list(self._initial)
         instructions, most = self._instructions, self.limits.max_instructions

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 from _thread import RLock
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pte.core.call_limits import CallLimits
 from pte.core.cleanup import run_then
 from pte.core.forks import mend_after_fork
 from pte.runtime.caller import Caller
 
+if TYPE_CHECKING:
+    from pte.runtime.catalog import Holding
+    from pte.runtime.held import HeldCaller
+
 Result = TypeVar("Result")
 
 
 class Lane:
-    """Whoever uses `callers` or `limits` holds `lock`."""
+    """Whoever uses the callers or `limits` holds `lock`."""
 
     def __init__(self, limits: CallLimits) -> None:
         self.limits = limits
         self.callers: dict[str, Caller] = {}
+        self.held_callers: dict[Holding, HeldCaller] = {}
         self.after_fork()
         mend_after_fork(self)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pte.core.call_limits import CallLimits, MemoryBudget
 from pte.core.cleanup import Closable, collector_paused
 from pte.core.errors import InvalidArgument, InvalidState
+from pte.format.loaders import file_of
 from pte.memory.buffers import anonymous
 from pte.plan.interface import SHARED_ARENA
 from pte.runtime.allocation import instantiate
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from pte.format.loaders import Source
     from pte.format.program import ProgramVerification
     from pte.runtime.custom import Kernels
+    from pte.runtime.held import HeldCaller, HeldMethod
     from pte.runtime.meta import MethodMeta
     from pte.runtime.slot import TensorSlot
     from pte.runtime.state import NamedState
@@ -78,6 +80,12 @@ class Module(Closable):
     def method_names(self) -> list[str]:
         return list(self._catalog.method_names)
 
+    @property
+    def path(self) -> str | None:
+        """The absolute path of the file, unless the program came from memory."""
+        file = file_of(self._catalog.loader)
+        return file and file[0]
+
     def method_meta(self, name: str = "forward") -> MethodMeta:
         from pte.runtime.meta import MethodMeta
 
@@ -88,7 +96,7 @@ class Module(Closable):
     def execute(self, name: str, /, *inputs: Any, **keywords: Any) -> list[Any]:
         """Call a method. The outputs are the caller's own; `out=` gives an array, or a list of them, to fill.
 
-        `timeout=` stops the call after that many seconds.
+        `timeout=` stops the call after that many seconds. `last_rows=` asks for only the end of the first output.
         """
         return self._in_turn(name, lambda caller: caller.call(inputs, keywords))
 
@@ -101,6 +109,20 @@ class Module(Closable):
             return (lane.callers.get("forward") or self._caller(lane, "forward")).call(inputs, keywords)
 
     __call__ = forward
+
+    def hold(self, inputs: Mapping[int, Any], method: str = "forward") -> HeldMethod:
+        """The method with copies of these inputs, by their number. What depends on them alone is computed once."""
+        from pte.runtime.held import HeldMethod, copies_to_hold
+
+        with self._state_lock:
+            held = copies_to_hold(self._caller(self._first, method).method, inputs)
+            self._held_caller(method, tuple(held))
+
+        def call(others: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
+            with self._state_lock:
+                return self._held_caller(method, tuple(held)).call(held, others, keywords)
+
+        return HeldMethod(method, call)
 
     def explain(self, name: str = "forward") -> list[Step]:
         """The steps of a call: their operators, their backend and, for one that fell back, the reason."""
@@ -127,6 +149,7 @@ class Module(Closable):
     def reset(self) -> None:
         """Set all state to its first value, or to zero where the file has none."""
         with self._state_lock:
+            self._note_state_change()
             reset_state(caller.method for caller in self._first.callers.values())
 
     @property
@@ -134,7 +157,13 @@ class Module(Closable):
         """The named state tensors, as live arrays."""
         from pte.runtime.state import NamedState
 
-        return NamedState(self._state_slots()[0], lambda: self._state_lock)
+        return NamedState(self._state_slots()[0], self._assign_state)
+
+    @property
+    def state_version(self) -> int:
+        """A number that grows when a call, a reset or an assignment may have changed the state."""
+        with self._state_lock:
+            return sum(caller.state_version for caller in self._first.callers.values())
 
     def state_dict(self) -> dict[str, Array]:
         """A copy of all state, unnamed tensors included."""
@@ -148,6 +177,7 @@ class Module(Closable):
 
         with self._state_lock:
             named, unnamed = self._state_slots()
+            self._note_state_change()
             restore(named | unnamed, state)
 
     def cancel(self) -> None:
@@ -165,6 +195,9 @@ class Module(Closable):
                 callers, lane.callers = lane.callers, {}
                 for caller in callers.values():
                     caller.method.close()
+                held_callers, lane.held_callers = lane.held_callers, {}
+                for hoisted in filter(None, (caller.hoisted for caller in held_callers.values())):
+                    hoisted.close()
         self._catalog.leave(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -244,6 +277,25 @@ class Module(Closable):
             ]
         reset_state(loaded, is_zero=True)
         lane.callers |= {method.name: Caller(method) for method in loaded}
+
+    def _held_caller(self, name: str, held: tuple[int, ...]) -> HeldCaller:
+        from pte.runtime.held import HeldCaller
+
+        lane = self._first
+        if (name, held) not in lane.held_callers:
+            lane.held_callers[name, held] = HeldCaller(self._catalog, self._caller(lane, name), held)
+        return lane.held_callers[name, held]
+
+    def _note_state_change(self) -> None:
+        for caller in self._first.callers.values():
+            caller.state_version += bool(caller.method.state)
+
+    def _assign_state(self, slots: Mapping[str, TensorSlot], values: Mapping[str, Any]) -> None:
+        from pte.runtime.state import assign
+
+        with self._state_lock:
+            self._note_state_change()
+            assign(slots, values)
 
     def _state_slots(self) -> tuple[dict[str, TensorSlot], dict[str, TensorSlot]]:
         from pte.runtime.state import state_slots

@@ -19,6 +19,7 @@ def prepare(
     custom: Mapping[str, Operator],
     observed: bool = False,
     traced: bool = False,
+    held: tuple[int, ...] = (),
 ) -> PreparedMethod:
     """On the reference backend, or if no graph can express the method, its instructions run as they stand."""
     try:
@@ -27,7 +28,7 @@ def prepare(
         from pte.compiler import compile_method
 
         try:
-            compiled = compile_method(method, backends.options, observed, traced)
+            compiled = compile_method(method, backends.options, observed, traced, held)
         except Unliftable as obstacle:
             return interpreted(method, store, str(obstacle))
     except Error as error:

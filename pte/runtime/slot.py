@@ -111,6 +111,13 @@ class TensorSlot:
         values = decode(self.array, self.scalar_type)
         return values.view(values.dtype.str).copy()
 
+    def last_rows(self, count: int) -> TensorSlot:
+        """A view, for reading."""
+        view = TensorSlot(self.scalar_type, self.bound, self.dim_order, static=False)
+        view.array = self.array[..., -count:, :]
+        view.shape = view.array.shape
+        return view
+
     def store(self, result: Any) -> None:
         if isinstance(result, np.ndarray):
             # Before it is converted, since a broadcast result takes no memory until then.

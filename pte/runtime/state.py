@@ -1,7 +1,6 @@
 """A module's state by name."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from itertools import count
 from typing import Any
 
@@ -72,8 +71,10 @@ class _UnknownState(NotFound, KeyError):
 class NamedState(Mapping[str, Array]):
     """Live views of the named state. Assigning to a name copies into it."""
 
-    def __init__(self, slots: dict[str, TensorSlot], locked: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._slots, self._locked = slots, locked
+    def __init__(
+        self, slots: dict[str, TensorSlot], assign: Callable[[dict[str, TensorSlot], dict[str, Any]], None]
+    ) -> None:
+        self._slots, self._assign = slots, assign
 
     def __getitem__(self, name: str) -> Array:
         slot = self._slot(name)
@@ -83,8 +84,7 @@ class NamedState(Mapping[str, Array]):
         return array
 
     def __setitem__(self, name: str, value: Any) -> None:
-        with self._locked():
-            assign({name: self._slot(name)}, {name: value})
+        self._assign({name: self._slot(name)}, {name: value})
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._slots)

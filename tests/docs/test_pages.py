@@ -1,6 +1,7 @@
 """The examples in the README and the docs run, in a folder that has the files they name. Their links lead somewhere."""
 
 import importlib.util
+import io
 import re
 import shlex
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 
 from pte.core import limits
@@ -17,8 +19,9 @@ from pte.tools.main import main
 from tests.backends import engine  # noqa: F401
 from tests.builder import MethodBuilder, program_bytes
 from tests.cases import PROGRAMS
-from tests.language_models import EOS, byte_tokenizer, reciter
+from tests.language_models import EOS, byte_tokenizer, reciter, translator
 from tests.runtime.programs import doubling
+from tests.tasks.speech_models import RATE, beeps, plain, write_whisper
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
@@ -40,6 +43,8 @@ PIXELS = np.zeros((1, 1, 8, 8), np.float32)
 # What the examples leave to the reader.
 GIVEN = {
     "pixels": PIXELS,
+    **dict.fromkeys(["source", "tokens"], np.ones((1, 1), np.int64)),
+    "position": np.zeros(1, np.int64),
     **dict.fromkeys("abcdew", np.ones(2, np.float32)),
     **dict.fromkeys("xy", np.ones(1, np.float32)),
 }
@@ -72,12 +77,23 @@ def folder(tmp_path, monkeypatch):
     Path("llm.pte").write_bytes(reciter(b"What is the capital of France?", [*b"Paris", EOS], bound=64))
     byte_tokenizer().save("tokenizer.json")
     Path("chat_template.jinja").write_text("{{ messages[0].content }}")
+    for name in ("smollm2", "t5", "whisper"):
+        Path(name).mkdir()
+    for name in ("tokenizer.json", "chat_template.jinja"):
+        shutil.copy(name, "smollm2")
+    shutil.copy("llm.pte", "smollm2/model.pte")
+    shutil.copy("tokenizer.json", "t5")
+    Path("t5/model.pte").write_bytes(translator([], context=64))
+    write_whisper(Path("whisper"), plain("Hello")).rename("whisper/model.pte")
+    for name in ("speech.wav", "lecture.mp3"):
+        soundfile.write(name, beeps(0, 2), RATE)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page) and page.name not in ELSEWHERE], ids=lambda page: page.name
 )
-def test_a_pages_examples_run(page, folder, engine):  # noqa: F811
+def test_a_pages_examples_run(page, folder, engine, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("sys.stdin", io.StringIO("Hello\n"))
     names, ran = dict(GIVEN), 0
     for language, code in blocks(page):
         if language == "sh":

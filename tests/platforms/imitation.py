@@ -5,6 +5,7 @@
 It takes away what Python lacks there. It cannot show how that system's own calls behave.
 """
 
+import contextlib
 import ctypes
 import importlib
 import mmap
@@ -125,9 +126,11 @@ def _run_commands(folder):
         "run": [model, "--random"],
         "bench": [model, "--runs", "1"],
         "generate": [str(folder / "reciter.pte"), "--tokenizer", str(folder / "tokenizer.json"), "Hi"],
+        "transcribe": [str(folder / "speech/whisper.pte"), str(folder / "speech.wav")],
         "doctor": [],
     }
-    for command in (command for command in COMMANDS if command != "compile"):
+    left_out = ["compile"] if "soundfile" in sys.modules else ["compile", "transcribe"]
+    for command in (command for command in COMMANDS if command not in left_out):
         assert main([command, *special.get(command, [model])]) == 0, command
     assert not written, written
     # What is meant to write, which also shows that the hook sees a write.
@@ -142,6 +145,9 @@ if __name__ == "__main__":
 
     for name in _SEE_THE_REAL_SYSTEM:
         importlib.import_module(name)
+    # The emulated machines have no build of it.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("soundfile")
     SYSTEMS[sys.argv[1]]()
     sys.addaudithook(_note_writes)
     _run_models(Path(sys.argv[2]))

@@ -9,7 +9,16 @@ from tokenizers import Tokenizer, decoders, models
 import pte
 from tests.builder import program_bytes
 from tests.format.samples import add_weight
-from tests.language_models import BOS, END_OF_TURN, EOS, byte_tokenizer, reciter
+from tests.language_models import (
+    BOS,
+    END_OF_TURN,
+    EOS,
+    byte_tokenizer,
+    constant_methods,
+    reciter,
+    reciting_method,
+    translator,
+)
 
 PROMPT = "To be or not"
 TEMPLATE = (
@@ -72,6 +81,113 @@ def test_the_prompt_goes_in_the_longest_chunks_and_nothing_runs_ahead(options, l
     monkeypatch.setattr(module, "execute", lambda name, x, at: seen.append(x.shape[1]) or execute(name, x, at))
     assert next(generation) == " "
     assert seen == lengths
+
+
+def test_a_prefill_asks_only_for_the_last_logits(monkeypatch):
+    module, shapes = pte.load(model(logits_rank=3)), []
+    generation, execute = generate(module), module.execute
+
+    def spy(*arguments, **keywords):
+        outputs = execute(*arguments, **keywords)
+        shapes.append(outputs[0].shape[:2])
+        return outputs
+
+    monkeypatch.setattr(module, "execute", spy)
+    assert (next(generation), shapes) == (" ", [(1, 1)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("prefill", "constants", "calls"),
+    [
+        ({}, {}, "p5 p5 p2"),
+        ({"position_size": 5}, {}, "p5 p5 p2"),
+        ({}, {"get_min_prefill_chunk": 3}, "p5 p5 d1 d1"),
+        ({"dynamic": False, "logits_rank": 3}, {}, "p5 p5 d1 d1"),
+        ({"arena": 0}, {}, " ".join(["d1"] * 12)),
+    ],
+    ids=["dynamic", "every position", "a least length", "static", "a cache each"],
+)
+def test_prefill_and_decode_methods(prefill, constants, calls, monkeypatch):
+    texts, prefill = [(PROMPT.encode(), [*b" to be", EOS])], {"arena": 1} | prefill
+    decode = reciting_method("decode", texts, bound=1, dynamic=False, arena=prefill["arena"])
+    methods = [decode, reciting_method("prefill", texts, **prefill), *constant_methods(get_max_seq_len=64, **constants)]
+    module, seen = pte.load(program_bytes(*methods)), []
+    generation, execute = generate(module), module.execute
+    monkeypatch.setattr(
+        module, "execute", lambda n, x, at, **k: seen.append(f"{n[0]}{x.size}") or execute(n, x, at, **k)
+    )
+    assert generation.read() == " to be"
+    assert " ".join(seen) == calls + " d1" * 6
+
+
+@pytest.mark.parametrize("backend", ["reference", "auto"])
+def test_an_encoder_decoder_answers_each_prompt(backend):
+    module = pte.load(translator([(b"one", [*b"eins", EOS]), (b"three", [*b"drei", EOS])]), backend=backend)
+    first, second = generate(module, "one"), generate(module, "three")
+    assert (first.read(), second.read(), second.stop_reason) == ("eins", "drei", "stop_token")
+    assert (second.prompt_tokens, second.prefill.tokens, second.decoding.tokens) == ([*b"three"], 5, 4)
+    assert generate(translator([(b"one", b"abcdefgh")], context=4), "one").read() == "abc"
+    with pytest.raises(pte.InvalidArgument, match="33 tokens, but the encoder takes at most 32"):
+        generate(module, "x" * 33)
+
+
+def test_an_encoder_decoder_with_no_constant_methods_uses_its_configuration(tmp_path):
+    unsaid = dict.fromkeys(["get_max_seq_len", "decoder_start_token_id", "get_eos_ids"])
+    (tmp_path / "model.pte").write_bytes(translator([(b"one", [*b"eins", EOS])], **unsaid))
+    byte_tokenizer().save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "generation_config.json").write_text(json.dumps({"decoder_start_token_id": BOS, "eos_token_id": EOS}))
+    assert pte.generate(tmp_path / "model.pte", "one").read() == "eins"
+
+
+@pytest.mark.parametrize(
+    ("stop", "pieces", "reason"),
+    [
+        ("to", [" "], "stop_string"),
+        (["be", "o b"], [" ", "t"], "stop_string"),
+        ("to go", [" ", "to b", "e"], "stop_token"),
+        ("be!", [" ", "t", "o", " ", "be"], "stop_token"),
+    ],
+)
+def test_a_stop_string_is_never_shown(stop, pieces, reason):
+    generation = generate(model(), stop=stop)
+    assert (list(generation), generation.text, generation.stop_reason) == (pieces, "".join(pieces), reason)
+
+
+def test_the_generation_config_gives_defaults(folder):
+    def text(config, **options):
+        (folder / "generation_config.json").write_text(json.dumps(config))
+        return generate(model(prompt=[BOS, *PROMPT.encode()]), tokenizer=folder, seed=1, **options).read()
+
+    hot = {"temperature": 50, "max_new_tokens": 6}
+    assert text({"max_new_tokens": 2}) == text({"eos_token_id": [ord("o")]}) == text({"stop_strings": "o"}) == " t"
+    assert text({"max_new_tokens": 2}, max_tokens=3) == " to"
+    assert text(hot) == text(hot | {"do_sample": True}, temperature=0) == " to be"
+    assert text(hot | {"do_sample": True}) == text(hot, top_p=1) != " to be"
+    assert text(hot | {"do_sample": True, "top_k": 1}) == " to be"
+    with pytest.raises(pte.InvalidArgument, match=r"generation_config.json: top-p must be"):
+        text({"do_sample": True, "top_p": 2})
+
+
+def test_the_tokenizer_is_found_beside_the_model(folder, monkeypatch):
+    (folder / "a b.pte").write_bytes(model(prompt=[BOS, *PROMPT.encode()]))
+    monkeypatch.chdir(folder)
+    module = pte.load("a b.pte")
+    monkeypatch.chdir(folder.parent)
+    assert pte.generate(module, PROMPT).read() == " to be"
+    byte_tokenizer().save(str(folder / "a b-tokenizer.json"))
+    assert pte.generate(module, PROMPT).prompt_tokens == [*PROMPT.encode()]
+    for path in folder.glob("*.json"):
+        path.unlink()
+    with pytest.raises(pte.AccessFailed, match=r"has no tokenizer\.json or tokenizer\.model"):
+        pte.generate(module, PROMPT)
+
+
+def test_a_list_of_messages_goes_through_the_template(folder):
+    (folder / "chat_template.jinja").write_text(TEMPLATE)
+    messages = [{"role": role, "content": text} for role, text in [("user", "A"), ("assistant", "B"), ("user", "C")]]
+    assert bytes(generate(model(), messages, tokenizer=folder, system="S").prompt_tokens) == b"s:S;u:A;a:B;u:C;a:"
+    with pytest.raises(pte.InvalidArgument, match="message 1 must be a dictionary"):
+        generate(model(), [messages[0], "B"], tokenizer=folder)
 
 
 def test_any_stop_token_of_the_file_ends_the_text():

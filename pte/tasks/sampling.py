@@ -2,12 +2,13 @@
 
 import math
 import random
-from numbers import Integral, Real
+from collections.abc import Sequence
 
 import numpy as np
 
 from pte.core.dtypes import Array
-from pte.core.errors import InvalidArgument, InvalidState
+from pte.core.errors import InvalidState
+from pte.tasks.settings import Settings
 
 # A running sum is serial, and so slow: draw a block by its total, then a token within the block.
 _BLOCK = 512
@@ -18,19 +19,21 @@ _LEAST_TEMPERATURE = 1e-30
 
 
 class Sampler:
-    def __init__(self, temperature: float | None, top_p: float | None, seed: int | None) -> None:
-        if temperature is not None and not (isinstance(temperature, Real) and 0 <= float(temperature) < math.inf):
-            raise InvalidArgument(f"the temperature must be a finite number of at least 0, got {temperature!r}")
-        if top_p is not None and not (isinstance(top_p, Real) and 0 < float(top_p) <= 1):
-            raise InvalidArgument(f"top-p must be above 0 and at most 1, got {top_p!r}")
-        if seed is not None and not isinstance(seed, Integral):
-            raise InvalidArgument(f"the seed must be an integer, got {seed!r}")
-        self._temperature = float(top_p is not None if temperature is None else temperature)
-        self._top_p = float(top_p or 1)
-        self._random = random.Random(None if seed is None else int(seed))
+    """The cuts apply in the order of `transformers`: top-k, top-p, min-p."""
 
-    def choose(self, logits: Array) -> int:
-        logits = logits.astype(np.float32, copy=False)
+    def __init__(self, settings: Settings) -> None:
+        self._temperature = float(settings.draws if settings.temperature is None else settings.temperature)
+        self._top_k, self._top_p, self._min_p = settings.top_k or 0, float(settings.top_p or 1), settings.min_p or 0
+        self._penalty = float(settings.repetition_penalty or 1)
+        self._random = random.Random(None if settings.seed is None else int(settings.seed))
+
+    def choose(self, logits: Array, text: Sequence[int] = ()) -> int:
+        """The token to follow those of `text`."""
+        logits = logits.astype(np.float32, copy=self._penalty != 1)
+        if self._penalty != 1:
+            repeated = np.array(text, np.intp)
+            with np.errstate(all="ignore"):
+                logits[repeated] *= np.where(logits[repeated] < 0, self._penalty, 1 / self._penalty)
         best = int(logits.argmax())  # The first NaN, if there is one.
         peak = float(logits[best])
         if not peak > -math.inf:
@@ -41,9 +44,12 @@ class Sampler:
             weights = logits - np.float32(peak)
             weights *= np.float32(max(1 / self._temperature, _LEAST_TEMPERATURE))
         np.exp(np.maximum(weights, np.float32(_LEAST_EXPONENT), out=weights), out=weights)
-        if self._top_p == 1:
-            return self._draw(weights)
-        return self._draw_from_nucleus(weights, self._top_p * float(weights.sum()))
+        if 0 < self._top_k < len(logits):
+            weights[logits < np.partition(logits, -self._top_k)[-self._top_k]] = 0
+        mass = self._top_p * float(weights.sum()) if self._top_p < 1 else None
+        if self._min_p:
+            weights[weights < self._min_p] = 0
+        return self._draw(weights) if mass is None else self._draw_from_nucleus(weights, mass)
 
     def _draw_from_nucleus(self, weights: Array, mass: float) -> int:
         """With no sort: a token is in the nucleus if the heavier ones fall short of `mass`, or else they hold it."""

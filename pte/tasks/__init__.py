@@ -1,0 +1,1 @@
+"""Text generation, chat and speech, built on the public `Module` alone."""
