@@ -3,9 +3,9 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "control.h"
+#include "platform.h"
 
 extern const pte_isa pte_isa_generic, pte_isa_avx2, pte_isa_avx512, pte_isa_avx512vnni;
 extern const pte_isa pte_isa_armv7, pte_isa_neon, pte_isa_neondot, pte_isa_neoni8mm;
@@ -78,23 +78,13 @@ static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     return PTE_OK;
 }
 
-/* It is read at every step, so a few milliseconds of error are a fair price for a fifth of the cost. */
-static int64_t rough_nanoseconds(void) {
-    struct timespec now;
-#ifdef CLOCK_MONOTONIC_COARSE
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-#else
-    clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
+/* The clock is read at every step, so a few milliseconds of error are a fair price for a fifth of the cost. */
 int pte_poll(pte_run *run) {
     if (atomic_load_explicit(&run->stopped, memory_order_relaxed)) return 1;
-    if (rough_nanoseconds() - run->asked_at < __atomic_load_n(run->poll_interval, __ATOMIC_RELAXED)) return 0;
+    if (os_rough_nanoseconds() - run->asked_at < __atomic_load_n(run->poll_interval, __ATOMIC_RELAXED)) return 0;
     int stops = run->should_stop(run->context);
     atomic_store_explicit(&run->stopped, stops, memory_order_relaxed);
-    run->asked_at = rough_nanoseconds();
+    run->asked_at = os_rough_nanoseconds();
     return stops;
 }
 
@@ -128,7 +118,7 @@ pte_status pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_ru
     any_step step;
     pte_status status = PTE_OK;
     atomic_store_explicit(&run->stopped, 0, memory_order_relaxed);
-    run->asked_at = rough_nanoseconds();
+    run->asked_at = os_rough_nanoseconds();
     for (run->position = start; status == PTE_OK && run->position != end;) {
         int64_t opcode = code[run->position];
         if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(opcode, &step, run);

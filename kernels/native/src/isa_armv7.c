@@ -7,11 +7,7 @@
 #ifndef __ARM_NEON
 #define ISA_TARGET "fpu=neon"
 #endif
-
-#include <sys/auxv.h>
-
-/* HWCAP_NEON, whose name differs from one C library to the next. */
-static int is_supported(void) { return (getauxval(AT_HWCAP) & 1 << 12) != 0; }
+#define IS_SUPPORTED processor_has(HAS_NEON)
 
 #include "kernels.h"
 #endif

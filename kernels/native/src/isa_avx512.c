@@ -3,20 +3,16 @@
 #define ISA_AVX512
 #ifdef ISA_VNNI
 #define LAST_FEATURE "avx512vnni"
+#define LEVEL HAS_VNNI
 #else
 #define ISA avx512
 #define LAST_FEATURE "fma"
+#define LEVEL HAS_AVX512
 #endif
 
-#ifdef PTE_EMULATE
-static int is_supported(void) { return 1; }
-#else
+#ifndef PTE_EMULATE
 #define ISA_TARGET "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl," LAST_FEATURE
-static int is_supported(void) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports(LAST_FEATURE);
-}
+#define IS_SUPPORTED processor_has(LEVEL)
 #endif
 
 #include "kernels.h"

@@ -2,8 +2,6 @@
 #define ISA generic
 #define ISA_GENERIC
 
-static int is_supported(void) { return 1; }
-
 #include "kernels.h"
 
 #define CONTROL(name) [STEP_##name] = &(const pte_step)DESCRIPTION(name, NULL),

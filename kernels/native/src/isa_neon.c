@@ -3,7 +3,5 @@
 #define ISA neon
 #define ISA_NEON
 
-static int is_supported(void) { return 1; }
-
 #include "kernels.h"
 #endif

@@ -11,9 +11,7 @@
 #elif !defined(__ARM_FEATURE_MATMUL_INT8) || !defined(__ARM_FEATURE_DOTPROD)
 #define ISA_TARGET "arch=armv8.2-a+dotprod+i8mm"
 #endif
-#define APPLE_FEATURE "hw.optional.arm.FEAT_I8MM"
-/* HWCAP2_I8MM, which older headers lack. */
-#define LINUX_FEATURES (1 << 13)
+#define IS_SUPPORTED processor_has(HAS_I8MM)
 #else
 #define ISA neondot
 #if defined(__clang__)
@@ -21,26 +19,7 @@
 #elif !defined(__ARM_FEATURE_DOTPROD)
 #define ISA_TARGET "arch=armv8.2-a+dotprod"
 #endif
-#define APPLE_FEATURE "hw.optional.arm.FEAT_DotProd"
-#define LINUX_FEATURES 0
-#endif
-
-#if defined(__linux__)
-#include <sys/auxv.h>
-
-static int is_supported(void) {
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP && (getauxval(AT_HWCAP2) & LINUX_FEATURES) == LINUX_FEATURES;
-}
-#elif defined(__APPLE__)
-#include <sys/sysctl.h>
-
-static int is_supported(void) {
-    int has = 0;
-    size_t size = sizeof has;
-    return sysctlbyname(APPLE_FEATURE, &has, &size, NULL, 0) == 0 && has;
-}
-#else
-static int is_supported(void) { return 0; }
+#define IS_SUPPORTED processor_has(HAS_DOT_PRODUCT)
 #endif
 
 #include "kernels.h"

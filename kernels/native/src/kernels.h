@@ -4,6 +4,18 @@
 #include <string.h>
 
 #include "control.h"
+#include "processor.h"
+
+#ifndef IS_SUPPORTED
+#define IS_SUPPORTED true
+#endif
+/* A virtual machine is slow to answer, so it is asked only once. This comes before any new instruction is allowed. */
+static int is_supported(void) {
+    static _Atomic int answer = -1;
+    int known = atomic_load_explicit(&answer, memory_order_relaxed);
+    if (known < 0) atomic_store_explicit(&answer, known = IS_SUPPORTED, memory_order_relaxed);
+    return known;
+}
 
 #if defined(PTE_EMULATE) && defined(ISA_AVX512)
 #define SIMDE_ENABLE_NATIVE_ALIASES

@@ -1,11 +1,8 @@
 /* The process's one thread pool. Workers spin briefly between jobs, then sleep. */
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "engine.h"
+#include "platform.h"
 
 enum {
     /* Below this, handing work over costs more than it saves. At 12,000, a keyword spotter on two threads took a
@@ -42,10 +39,9 @@ static struct {
     atomic_flag busy;
     atomic_int is_ending;
     int workers, holders;
-    pthread_t threads[PTE_MAX_THREADS];
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-} pool = {.busy = ATOMIC_FLAG_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    os_thread threads[PTE_MAX_THREADS];
+    os_signal wake;
+} pool = {.busy = ATOMIC_FLAG_INIT, .wake = OS_SIGNAL};
 
 /* The run whose long job this thread is working on, or NULL. Only the thread that called it may poll. */
 typedef struct {
@@ -72,23 +68,13 @@ static inline void relax(void) {
 #endif
 }
 
-static int64_t read_clock(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-static int64_t nanoseconds(void) { return read_clock(CLOCK_MONOTONIC); }
-
 /* A worker that loses its processor in the middle of a piece holds up the whole job, for far longer than it could have
  * saved. So one that has lately `lost` much of its time `awake` rests, for longer each time, and the others go on. */
 typedef struct {
     int64_t counted_at, processor_time, awake, lost, rest;
 } turns;
 
-static void start_counting(turns *t) {
-    t->counted_at = nanoseconds(), t->processor_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
-}
+static void start_counting(turns *t) { t->counted_at = os_nanoseconds(), t->processor_time = os_thread_nanoseconds(); }
 
 static void count_turn(turns *t) {
     const turns before = *t;
@@ -98,12 +84,11 @@ static void count_turn(turns *t) {
 }
 
 static void rest_if_crowded(turns *t) {
-    if (nanoseconds() - t->counted_at < MILLISECOND) return;
+    if (os_nanoseconds() - t->counted_at < MILLISECOND) return;
     count_turn(t);
     if (t->lost > MILLISECOND && 3 * t->lost > t->awake) {
         const int64_t end = t->counted_at + t->rest;
-        while (nanoseconds() < end && !atomic_load(&pool.is_ending))
-            nanosleep(&(struct timespec){.tv_nsec = SHORTEST_REST}, NULL);
+        while (os_nanoseconds() < end && !atomic_load(&pool.is_ending)) os_sleep(SHORTEST_REST);
         *t = (turns){.rest = t->rest < LONGEST_REST ? 4 * t->rest : LONGEST_REST};
         start_counting(t);
     } else if (t->awake > REMEMBERED) {
@@ -133,31 +118,29 @@ static void run_pieces(int thread) {
 }
 
 static void wait_for_piece(int thread, turns *t) {
-    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; nanoseconds() < deadline;)
+    for (int64_t deadline = os_nanoseconds() + SPIN_NANOSECONDS; os_nanoseconds() < deadline;)
         for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
             if (has_piece(atomic_load(&pool.ticket), thread)) return;
             relax();
         }
     count_turn(t);
-    pthread_mutex_lock(&pool.mutex);
+    os_lock(&pool.wake);
     atomic_fetch_add(&pool.sleepers, 1);
     /* Any wake-up ends the sleep, even if the job is over by then: more are likely to follow. */
-    if (!has_piece(atomic_load(&pool.ticket), thread) && !atomic_load(&pool.is_ending))
-        pthread_cond_wait(&pool.wake, &pool.mutex);
+    if (!has_piece(atomic_load(&pool.ticket), thread) && !atomic_load(&pool.is_ending)) os_wait(&pool.wake);
     atomic_fetch_sub(&pool.sleepers, 1);
-    pthread_mutex_unlock(&pool.mutex);
+    os_unlock(&pool.wake);
     start_counting(t);
 }
 
-static void *work(void *number) {
+static void work(int thread) {
     turns t = {.rest = SHORTEST_REST};
     start_counting(&t);
-    for (int thread = (int)(intptr_t)number; !atomic_load(&pool.is_ending);) {
+    while (!atomic_load(&pool.is_ending)) {
         wait_for_piece(thread, &t);
         run_pieces(thread);
         rest_if_crowded(&t);
     }
-    return NULL;
 }
 
 /* A child has none of the workers, and may have inherited the locks in any state. */
@@ -166,31 +149,25 @@ static void forget_workers(void) {
     atomic_store(&pool.ticket, 0);
     atomic_store(&pool.sleepers, 0);
     atomic_flag_clear(&pool.busy);
-    pool.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    pool.wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    pool.wake = (os_signal)OS_SIGNAL;
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+__attribute__((constructor)) static void watch_forks(void) { os_after_fork(forget_workers); }
 
-/* If the system refuses a thread, the others do its share. Workers leave signals to the program's own threads. */
+/* If the system refuses a thread, the others do its share. */
 static void start_workers(int count) {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (; pool.workers < count; pool.workers++)
-        if (pthread_create(&pool.threads[pool.workers], NULL, work, (void *)(intptr_t)(pool.workers + 1)) != 0) break;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    while (pool.workers < count && os_start_thread(&pool.threads[pool.workers], work, pool.workers + 1)) pool.workers++;
 }
 
 void pte_hold_pool(void) { pool.holders++; }
 
 void pte_release_pool(void) {
     if (--pool.holders > 0 || pool.workers == 0) return;
-    pthread_mutex_lock(&pool.mutex);
+    os_lock(&pool.wake);
     atomic_store(&pool.is_ending, 1);
-    pthread_cond_broadcast(&pool.wake);
-    pthread_mutex_unlock(&pool.mutex);
-    while (pool.workers > 0) pthread_join(pool.threads[--pool.workers], NULL);
+    os_wake_all(&pool.wake);
+    os_unlock(&pool.wake);
+    while (pool.workers > 0) os_join(&pool.threads[--pool.workers]);
     atomic_store(&pool.is_ending, 0);
 }
 
@@ -205,15 +182,15 @@ static void share(pte_run *run, pte_task task, const void *job, int64_t count, d
     atomic_store(&pool.unfinished, pieces);
     atomic_store(&pool.ticket, (uint64_t)threads << 2 * TICKET_BITS | (uint64_t)pieces << TICKET_BITS);
     if (atomic_load(&pool.sleepers)) {
-        pthread_mutex_lock(&pool.mutex);
-        pthread_cond_broadcast(&pool.wake);
-        pthread_mutex_unlock(&pool.mutex);
+        os_lock(&pool.wake);
+        os_wake_all(&pool.wake);
+        os_unlock(&pool.wake);
     }
     run_pieces(0);
     /* A worker that lost its processor may need this one. */
     for (unsigned spins = 1; atomic_load(&pool.unfinished); spins++)
         if (spins % 4096) relax();
-        else sched_yield(), pte_is_stopped();
+        else os_yield(), pte_is_stopped();
 }
 
 void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost) {
