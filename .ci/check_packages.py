@@ -23,7 +23,9 @@ def main(sdist, wheel):
     links = {f"pte/{folder[:-1]}" for folder in FOLDERS}
     sources = set(tracked) - links
     installed = {
-        name if name.startswith("pte/") else f"pte/{name}" for name in sources if name.endswith((".py", ".typed"))
+        name if name.startswith("pte/") else f"pte/{name}"
+        for name in sources
+        if name.endswith((".py", ".typed", ".c", ".h"))
     }
     with tarfile.open(sdist) as archive:
         in_sdist = {member.name.partition("/")[2] for member in archive if not member.isdir()}

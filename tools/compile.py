@@ -1,6 +1,8 @@
-"""`pte compile`: fill a cache ahead of time, for this machine or another."""
+"""`pte compile`: fill a cache ahead of time, or write a C library, for this machine or another."""
 
 import os
+from argparse import Namespace
+from pathlib import Path
 
 from pte.core.cleanup import collector_paused
 from pte.core.errors import Error, NotSupported, counted
@@ -22,30 +24,61 @@ from pte.tools.terminal import UsageError, byte_count, describe, show
 def main(argv: list[str]) -> int:
     parser = Parser(
         "compile",
-        "Compile every method of a program into a cache, so that a load with that cache starts at once.",
+        "Compile every method of a program: into a cache, so that a load with it starts at once, or as a C library.",
         "pte compile model.pte --cache plans",
         "pte compile model.pte --cache plans --isa neondot --threads 4",
+        "pte compile model.pte --c library --isa scalar",
     )
     parser.allow_abbrev = False
     parser.add_argument("file", metavar="FILE", help="the program (.pte or .bpte)")
     parser.add_cache_option()
+    parser.add_argument("--c", metavar="DIR", help="write a C library into this folder, and no cache")
+    parser.add_argument("--name", help="what the library's files and functions begin with; default: the file's name")
+    parser.add_argument(
+        "--method", action="append", metavar="NAME", help="the library has only this one; may be repeated"
+    )
     parser.add_data_option()
     parser.add_argument("--isa", choices=TILES, metavar="NAME", help=f"{', '.join(TILES)}; default: this machine's")
     parser.add_argument(
-        "--threads", type=positive_integer, metavar="N", help="the device's, for the memory that is shown"
+        "--threads",
+        type=positive_integer,
+        metavar="N",
+        help="the library's; for a cache, only the memory that is shown",
     )
-    parser.add_argument("--low-memory", action="store_true", help="for a load with low_memory=True")
+    parser.add_argument("--low-memory", action="store_true", help="as a load with low_memory=True")
     options = parser.parse_args(argv)
-    if options.cache is None:
-        raise UsageError("name a folder with --cache DIR or PTE_CACHE; see `pte compile --help`")
+    if options.c is None and (options.name is not None or options.method):
+        raise UsageError("--name and --method are for a C library, with --c DIR")
+    if not (options.c or (options.c is None and options.cache)):
+        raise UsageError("name a folder with --cache DIR or PTE_CACHE, or with --c DIR; see `pte compile --help`")
 
-    here = choose_backends("auto", options.threads, options.low_memory, try_delegates=False)
-    if options.isa and not here.isa:
-        raise NotSupported(f"compiling for {options.isa} needs the native engine: {native.status().reason}")
+    threads = options.threads or (1 if options.c else None)
+    here = choose_backends("auto", threads, options.low_memory, try_delegates=False)
+    if (options.isa or options.c) and not here.isa:
+        raise NotSupported(f"compiling for {options.isa or 'C'} needs the native engine: {native.status().reason}")
     assert here.options is not None
-    backends = replace(here, options=replace(here.options, tiles=TILES[options.isa])) if options.isa else here
+    tiles = TILES[options.isa] if options.isa else here.options.tiles
+    backends = replace(here, options=replace(here.options, tiles=tiles, standalone=bool(options.c)))
+    if options.c:
+        return _write_library(options, backends, options.isa or here.isa)
     load_options = LoadOptions(data=options.data, cache=options.cache)
     return _compile(options.file, load_options, backends, options.isa or here.isa or "NumPy")
+
+
+@collector_paused
+def _write_library(options: Namespace, backends: Backends, isa: str) -> int:
+    from pte.tools.c_library.folder import write_library
+    from pte.tools.c_library.layout import Library
+    from pte.tools.c_library.spelling import library_name
+
+    name = library_name(options.name, Path(options.file).stem)
+    with progress("compiling"):
+        library = Library(name, Catalog(options.file, LoadOptions(data=options.data), backends), isa, options.method)
+        kept = write_library(library, options.c)
+    sizes = f"{byte_count(library.weight_bytes)} of weights, and an arena of {byte_count(library.arena_bytes)}"
+    show(f"{os.path.join(options.c, name)}.h: {counted(len(library.methods), 'method')} for {isa}, with {sizes}")
+    show(*(f"  {path} was there already, and has been kept" for path in kept))
+    return 0
 
 
 @collector_paused

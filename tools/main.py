@@ -11,7 +11,7 @@ from pte.tools.terminal import UsageError, report, show
 COMMANDS = {
     "check": "say whether files are programs that this runtime reads",
     "inspect": "show a program's methods, operators, delegates and memory",
-    "compile": "fill a cache of plans ahead of time, for this machine or another",
+    "compile": "fill a cache of plans ahead of time, or write a C library",
     "run": "run a method and print or save its outputs",
     "bench": "measure load time, latency and memory",
     "profile": "time each step and each operator",

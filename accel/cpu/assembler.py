@@ -20,7 +20,7 @@ from pte.plan.plan import Failure
 class EngineAssembler(Assembler):
     def __init__(self, assignment: Assignment, target: Target) -> None:
         super().__init__(assignment, [])
-        self._tiles = (target.lanes, target.panel, target.dot_depth, target.operand_offset)
+        self._tiles = target.tiles
 
     def emit(self, name: str, fields: Mapping[str, Any], failure: Failure | None = None) -> None:
         """Raises TypeError unless each value suits its field.

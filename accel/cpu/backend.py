@@ -15,7 +15,7 @@ from pte.plan.targets import Tiles
 
 class CpuBackend:
     def __init__(self, tiles: Tiles, low_memory: bool) -> None:
-        self._target = Target(tiles.lanes, tiles.panel, tiles.dot_depth, tiles.operand_offset, low_memory)
+        self._target = Target.of(tiles, low_memory)
         self._answers: dict[Hashable, str | None] = {}
 
     @staticmethod

@@ -33,11 +33,25 @@ class Target:
     panel: int
     dot_depth: int
     operand_offset: int
+    rows: int
     low_memory: bool
+
+    @classmethod
+    def of(cls, tiles: Tiles, low_memory: bool) -> Target:
+        numbers = tiles.lanes, tiles.panel, tiles.dot_depth, tiles.operand_offset, tiles.rows
+        return cls(*numbers, low_memory or tiles == TILES["scalar"])
+
+    @property
+    def tiles(self) -> tuple[int, int, int, int, int]:
+        return self.lanes, self.panel, self.dot_depth, self.operand_offset, self.rows
+
+    @property
+    def is_scalar(self) -> bool:
+        return Tiles(*self.tiles) == TILES["scalar"]
 
     @property
     def is_plain_c(self) -> bool:
-        return Tiles(self.lanes, self.panel, self.dot_depth, self.operand_offset) == TILES["generic"]
+        return Tiles(*self.tiles) == TILES["generic"]
 
     @property
     def operand_type(self) -> ScalarType:
@@ -80,8 +94,20 @@ class StepLayout:
 
 
 @cache
+def step_names() -> list[str]:
+    """By opcode."""
+    return list(_declarations()["step"])
+
+
+@cache
+def enum_members(name: str) -> list[str]:
+    """As C spells them, by their number."""
+    return _declarations()["enum"][name].split(", ")
+
+
+@cache
 def step_layout(name: str) -> StepLayout:
-    opcode, struct = list(_declarations()["step"]).index(name), _struct(_declarations()["step"][name])
+    opcode, struct = step_names().index(name), _struct(_declarations()["step"][name])
     size, needs_scratch = native.engine().step_needs(opcode)
     assert size == struct.size, f"C and Python lay out {name} differently"
     return StepLayout(opcode, struct.detail, size, needs_scratch)
@@ -122,8 +148,10 @@ def field_type(spelling: str) -> FieldType:
         return FieldType("const pointer" if qualifiers else "pointer", 1, _POINTEES.get(pointee))
     if spelling in _NUMBERS:
         return FieldType(spelling)
-    if members := _declarations()["enum"].get(spelling):
-        return FieldType("enum", 1, {name.partition("_")[2]: number for number, name in enumerate(members.split(", "))})
+    if spelling in _declarations()["enum"]:
+        return FieldType(
+            "enum", 1, {name.partition("_")[2]: number for number, name in enumerate(enum_members(spelling))}
+        )
     if fields := _declarations()["struct"].get(spelling):
         return _struct(fields)
     raise TypeError(f"a field cannot be a {spelling}, or steps.h does not list that type")

@@ -15,6 +15,7 @@ _LADDERS = (
     ("generic", "avx2", "avx512", "avx512vnni"),
     ("generic", "armv7"),
     ("generic", "neon", "neondot", "neoni8mm"),
+    ("scalar",),
 )
 # Each instruction set, with those below it.
 _LEVELS = {isa: ladder[: rung + 1] for ladder in _LADDERS for rung, isa in enumerate(ladder)}
@@ -24,7 +25,10 @@ _GROUPS, _OWN_GROUP = "/sys/fs/cgroup", "/proc/self/cgroup"
 
 @record(frozen=True)
 class Status:
-    """`isas` has the instruction sets that this processor runs, best last. `isa` is the one in use."""
+    """`isas` has the instruction sets that this processor runs, best last. `isa` is the one in use.
+
+    "scalar" runs anywhere, but is for other processors than those that have Python, so it is not among the `isas`.
+    """
 
     available: bool
     reason: str = ""
@@ -45,6 +49,8 @@ def status() -> Status:
         return found
     if wanted not in _LEVELS:
         raise InvalidArgument(f"PTE_ISA must be one of {', '.join(_LEVELS)}; got {wanted!r}")
+    if wanted == "scalar":
+        return Status(True, "", wanted, found.isas)
     allowed = [isa for isa in found.isas if isa in _LEVELS[wanted]]
     return Status(True, "", allowed[-1], found.isas)
 
@@ -58,7 +64,7 @@ def default_threads() -> int:
 @cache
 def _probe() -> Status:
     try:
-        isas = tuple(engine().instruction_sets())
+        isas = tuple(isa for isa in engine().instruction_sets() if isa != "scalar")
     except ModuleNotFoundError:
         return Status(False, "it was not built for this copy of pte; run `pip install -e .` with a C compiler present")
     except ImportError as error:

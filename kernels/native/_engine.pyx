@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uintptr_t
 
 cdef extern from "src/engine.h":
     ctypedef struct pte_tiles:
-        int lanes, panel, dot_depth, operand_offset
+        int lanes, panel, dot_depth, operand_offset, rows
 
     ctypedef struct pte_isa:
         const char *name
@@ -47,6 +47,7 @@ cdef extern from "src/engine.h":
     const pte_step *pte_steps[]
     const char *pte_declarations[]
     int pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run) nogil
+    void pte_measure(int opcode, const void *step, pte_scratch *scratch)
     void pte_hold_pool()
     void pte_release_pool()
 
@@ -55,14 +56,14 @@ THREAD_LIMIT = PTE_MAX_THREADS
 
 
 def instruction_sets():
-    """The names that this processor runs, best last, each with its (lanes, panel width, dot depth, operand offset)."""
+    """The names that this processor runs, best last, each with the fields of its `Tiles`."""
     found = {}
     cdef pte_tiles tiles
     cdef const pte_isa *const *isa = pte_isas
     while isa[0]:
         if isa[0].is_supported():
             tiles = isa[0].tiles
-            found[isa[0].name.decode()] = (tiles.lanes, tiles.panel, tiles.dot_depth, tiles.operand_offset)
+            found[isa[0].name.decode()] = (tiles.lanes, tiles.panel, tiles.dot_depth, tiles.operand_offset, tiles.rows)
         isa += 1
     return found
 
@@ -86,7 +87,7 @@ def step_needs(int opcode):
     return pte_steps[opcode].words, pte_steps[opcode].measure != NULL
 
 
-def scratch_sizes(int opcode, words, bounds, int lanes, int panel, int dot_depth, int operand_offset):
+def scratch_sizes(int opcode, words, bounds, int lanes, int panel, int dot_depth, int operand_offset, int rows):
     """The bytes for each thread, and those of the workspace. `bounds` has (field, bound) for the `words` that vary."""
     cdef int64_t fields[PTE_MAX_FIELD_WORDS]
     cdef pte_scratch scratch
@@ -95,9 +96,9 @@ def scratch_sizes(int opcode, words, bounds, int lanes, int panel, int dot_depth
         fields[field] = word
     for field, bound in bounds:
         fields[field] = max(-PTE_HUGE, min(bound, PTE_HUGE))
-    scratch.tiles = pte_tiles(lanes, panel, dot_depth, operand_offset)
+    scratch.tiles = pte_tiles(lanes, panel, dot_depth, operand_offset, rows)
     scratch.own = scratch.shared = pte_region(0, 0)
-    pte_steps[opcode].measure(fields, &scratch)
+    pte_measure(opcode, fields, &scratch)
     return scratch.own.size, scratch.shared.size
 
 

@@ -134,7 +134,7 @@ def _movable(schedule: Schedule) -> list[Value]:
     An input that may hold indices stays, as another thread could change one between its check and its use.
     """
     graph, assignment = schedule.graph, schedule.assignment
-    if schedule.host_calls or graph.refresh:
+    if schedule.host_calls or schedule.borrows_state:
         return []
     edges = [value for value in leaves([*graph.inputs, *graph.outputs]) if isinstance(value, Value)]
     roles = Counter(map(assignment.buffer, edges))

@@ -38,13 +38,15 @@ def place(schedule: Schedule, method: ResolvedMethod) -> Placement:
     state = zip(map(schedule.assignment.buffer, schedule.graph.state), method.state)
     fixed = {b: entry.record.allocation for b, entry in state if entry.record.allocation and b.address_register is None}
     movable = [b for b in spans if b.constant is None and b.address_register is None and b not in fixed]
-    bins = _free_ranges(_own_arena_sizes(method), fixed)
+    bins = _free_ranges([] if schedule.standalone else _own_arena_sizes(method), fixed)
     lifetimes = [Lifetime(b.size, ALIGNMENT if b.size >= _SMALL_BYTES else FILE_ALIGNMENT, *spans[b]) for b in movable]
     planned = plan(lifetimes, [usable for _, usable in bins])
 
     owners = [*(arena for arena, _ in bins), None]
     places = {buffer: (owners[index], offset) for buffer, (index, offset) in zip(movable, planned.places)}
     places |= {buffer: (allocation.arena, allocation.offset) for buffer, allocation in fixed.items()}
+    if schedule.standalone:
+        return Placement(places, (), planned.overflow, spans)
     tops = [*(usable.start for _, usable in bins), 0]
     for buffer, (index, offset) in zip(movable, planned.places):
         tops[index] = max(tops[index], offset + buffer.size)

@@ -50,7 +50,8 @@ class Schedule:
             given = method.values[slot]
             if isinstance(given, TensorRecord) and not given.allocation:
                 self.assignment.buffer(value).address_register = self.assignment.register(value)
-        for value in graph.state if graph.refresh else ():
+        self.standalone, self.borrows_state = options.standalone, bool(graph.refresh or options.standalone)
+        for value in graph.state if self.borrows_state else ():
             self.assignment.buffer(value).address_register = self.assignment.register(value)
         self.row_limit, self.refresh = (
             self.assignment.register(symbol.atom) if symbol else None for symbol in (graph.row_limit, graph.refresh)

@@ -5,6 +5,7 @@ A step is int64 words: its opcode, its number of fields and its number of additi
 the fields, as its `step.h` explains, and its `steps.h` gives the opcodes after those of the control steps.
 """
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
 # A register and a constant, whose sum is a number that is known at run time.
@@ -22,3 +23,12 @@ HOST_CALL, CHECK_FAILED, INDEX_OUT_OF_RANGE, OVERFLOW, DIVISION_BY_ZERO = range(
 # Registers that every plan has. The limit is one more than the file's instructions that a call may run.
 ZERO, INSTRUCTION_LIMIT = range(2)
 RESERVED_REGISTERS = 2
+
+
+def steps_in(code: bytes) -> Iterator[list[int]]:
+    """Each step's words."""
+    words, start = memoryview(code).cast("q"), 0
+    while start < len(words):
+        end = start + HEADER_WORDS + words[start + 1] + 2 * words[start + 2]
+        yield words[start:end].tolist()
+        start = end

@@ -15,9 +15,11 @@ class Tiles:
     panel: int
     dot_depth: int
     operand_offset: int
+    rows: int = 6
 
 
 TILES = {
+    "scalar": Tiles(4, 8, 4, 0, rows=2),
     "generic": Tiles(4, 8, 4, 0),
     "avx2": Tiles(8, 16, 2, 0),
     "avx512": Tiles(16, 64, 2, 0),
@@ -33,7 +35,8 @@ TILES = {
 class CompileOptions:
     """With no `tiles` every operator is a host call, and `no_engine` says why.
 
-    The failures of a delegate that `is_named` are the caller's; any other must earn its regions.
+    The failures of a delegate that `is_named` are the caller's; any other must earn its regions. A plan that
+    is `standalone` makes no use of the file's arenas: it has one block of its own, and borrows its state.
     """
 
     tiles: Tiles | None
@@ -41,3 +44,4 @@ class CompileOptions:
     no_engine: str = ""
     delegates: tuple[str, ...] = ()
     is_named: bool = False
+    standalone: bool = False

@@ -7,8 +7,8 @@ from typing import Any
 from pte.accel.cpu.builder import Builder
 from pte.accel.cpu.formula import converted
 from pte.accel.cpu.lowering.windows import slide
-from pte.accel.cpu.product import Geometry, window_axis
-from pte.accel.cpu.quantization import stored
+from pte.accel.cpu.product import Geometry, channels_last, window_axis
+from pte.accel.cpu.quantization import UNQUANTIZED, Stored, stored
 from pte.accel.cpu.view import View
 from pte.core.scalar_type import ScalarType
 from pte.graph.handlers import Handlers
@@ -54,6 +54,28 @@ def adaptive_average_pool(builder: Builder, input: Value, size: list[int]) -> li
 @lowerings.on("adaptive_max_pool2d adaptive_max_pool3d")
 def adaptive_max_pool(builder: Builder, input: Value, size: list[int]) -> list[View]:
     return _pool(builder, input, _adaptive_windows(input, size), average=False)
+
+
+def average_of_bytes(builder: Builder, input: Value) -> View | None:
+    """A quantized image's mean, along its rows and then down them. As floats it would fill a small arena."""
+    source = builder.source_of(input, Stored)
+    if not (source and input.rank == 4 and input.shape == input.bound and all(input.bound)):
+        return None
+    batch, channels, height, width = input.bound
+    for shape, windows in (((height, 1), (1, width)), ((1, 1), (height, 1))):
+        out = builder.allocate((batch, channels, *shape), order=channels_last(4))
+        builder.emit(
+            "pool",
+            out=out,
+            input=builder.dense(source.view, channels_last(4)),
+            in_coding=source.quantization,
+            out_coding=UNQUANTIZED,
+            channels=channels,
+            window=Geometry(source.view.shape, out.shape, list(map(Window, windows))).fields,
+            average=True,
+        )
+        source = Stored(out)
+    return builder.reshaped(out, builder.output.shape)
 
 
 def _axes(builder: Builder) -> int:

@@ -33,6 +33,11 @@ def total(builder: Builder, input: Value, dim: Dims, keepdim: bool, dtype: int |
 
 @lowerings.on("mean")
 def mean(builder: Builder, input: Value, dim: Dims, keepdim: bool, dtype: int | None) -> View:
+    if builder.target.is_scalar and dtype is None and sorted(Checks.reduced(dim, input.rank)) == [2, 3]:
+        from pte.accel.cpu.lowering.pooling import average_of_bytes
+
+        if average := average_of_bytes(builder, input):
+            return average
     terms, scalar_type = _terms(builder, input, None if are_floats(input) else dtype)
     if scalar_type not in FLOAT_TYPES:
         raise Refusal("it is a mean of integers")

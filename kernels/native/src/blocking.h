@@ -3,7 +3,7 @@
 
 #include "vector.h"
 
-enum { MIN_BLOCK_ROWS = 2 * TILE_ROWS, MAX_BLOCK_ROWS = 96 };
+enum { MIN_BLOCK_ROWS = 2 * TILE_ROWS, MAX_BLOCK_ROWS = IS_SCALAR ? 8 : 96 };
 _Static_assert(MAX_BLOCK_ROWS % TILE_ROWS == 0, "a block is rounded up to whole tiles");
 
 enum {

@@ -4,6 +4,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Whether a member of an ENUM can occur. A library knows its model's, and so has no code for the others. */
+#ifdef PTE_LIBRARY
+#define USES(member) USES_##member
+#else
+#define USES(member) 1
+#endif
+
+/* A product and a sum are fused only where a kernel says so. Results then do not depend on the compiler or its options.
+ */
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma GCC optimize("fp-contract=off", "no-strict-aliasing", "no-math-errno")
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #ifdef __clang__

@@ -55,7 +55,7 @@ INLINE void write_halves_as(uint16_t *to, element_type type, const float *from, 
 }
 
 /* Elements that are apart, or that take two conversions, go through a buffer of this many. */
-enum { CONVERTED_RUN = 256 };
+enum { CONVERTED_RUN = STACK_RUN };
 
 static NOINLINE void read_halves(float *to, const uint16_t *from, element_type type, int64_t stride, int64_t count) {
     uint16_t gathered[CONVERTED_RUN];
@@ -151,7 +151,7 @@ INLINE int64_t integer_at(typed_input in, int64_t offset) {
     return number;
 }
 
-pte_converter KERNEL(ISA_BASE, convert_run);
+PTE_INTERNAL pte_converter KERNEL(ISA_BASE, convert_run);
 #ifndef ISA_EXTENDS
 void KERNEL(ISA, convert_run)(void *to, int to_type, int64_t to_stride, const void *from, int from_type,
                               int64_t from_stride, int64_t count) {

@@ -108,19 +108,28 @@ INLINE vint nibble_dot_add(vint sum, vint nibbles, const int8_t *word) {
 }
 INLINE vint nibble_total(vint sum) { return (vint)X86(madd_epi16)((x86_vector)sum, X86(set1_epi16)(1)); }
 
-#elif defined(__arm__) && defined(__ARM_FEATURE_SIMD32)
-/* Without NEON, Arm multiplies pairs of 16 bits in its ordinary registers. The portable form below, split into
- * scalars, is so much code that GCC takes minutes over the tiles. */
+#elif defined(ISA_SCALAR) || (defined(__arm__) && defined(__ARM_FEATURE_SIMD32))
+/* The portable form below, split into scalars, is so much code that GCC takes minutes over the tiles. */
 typedef int8_t operand;
 enum { DOT_DEPTH = 4, OPERAND_OFFSET = 0 };
+#if defined(__arm__) && defined(__ARM_FEATURE_SIMD32)
+/* Without NEON, Arm multiplies pairs of 16 bits in its ordinary registers. The compiler shares the widening. */
 INLINE int32_t word_dot_add(int32_t sum, int32_t a, int32_t b) {
     int32_t x, y;
-    __asm__("sxtb16 %1, %3\n sxtb16 %2, %4\n smlad %0, %1, %2, %0\n"
-            "sxtb16 %1, %3, ror #8\n sxtb16 %2, %4, ror #8\n smlad %0, %1, %2, %0"
-            : "+&r"(sum), "=&r"(x), "=&r"(y)
-            : "r"(a), "r"(b));
+    __asm__("sxtb16 %0, %1" : "=r"(x) : "r"(a));
+    __asm__("sxtb16 %0, %1" : "=r"(y) : "r"(b));
+    __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(x), "r"(y));
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(x) : "r"(a));
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(y) : "r"(b));
+    __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(x), "r"(y));
     return sum;
 }
+#else
+INLINE int32_t word_dot_add(int32_t sum, int32_t a, int32_t b) {
+    return sum + (int8_t)a * (int8_t)b + (int8_t)(a >> 8) * (int8_t)(b >> 8) + (int8_t)(a >> 16) * (int8_t)(b >> 16) +
+           (a >> 24) * (b >> 24);
+}
+#endif
 INLINE vint dot_add(vint sum, vint operands, vint weights) {
     return (vint){word_dot_add(sum[0], operands[0], weights[0]), word_dot_add(sum[1], operands[1], weights[1]),
                   word_dot_add(sum[2], operands[2], weights[2]), word_dot_add(sum[3], operands[3], weights[3])};
@@ -142,7 +151,7 @@ INLINE vint dot_add(vint sum, vint operands, vint weights) {
 #endif
 
 #define TILES                                                                                                          \
-    { LANES, PANEL, DOT_DEPTH, OPERAND_OFFSET }
+    { LANES, PANEL, DOT_DEPTH, OPERAND_OFFSET, TILE_ROWS }
 
 /* The operands in one lane. */
 enum { WORD_DEPTH = 4 / sizeof(operand) };

@@ -5,25 +5,6 @@
 #include <string.h>
 
 #include "control.h"
-#include "platform.h"
-
-extern const pte_isa pte_isa_generic, pte_isa_avx2, pte_isa_avx512, pte_isa_avx512vnni;
-extern const pte_isa pte_isa_armv7, pte_isa_neon, pte_isa_neondot, pte_isa_neoni8mm;
-const pte_isa *const pte_isas[] = {
-    &pte_isa_generic,
-#if defined(__x86_64__)
-    &pte_isa_avx2,
-    &pte_isa_avx512,
-    &pte_isa_avx512vnni,
-#elif defined(__aarch64__)
-    &pte_isa_neon,
-    &pte_isa_neondot,
-    &pte_isa_neoni8mm,
-#elif defined(PTE_ARMV7)
-    &pte_isa_armv7,
-#endif
-    NULL,
-};
 
 typedef union {
     scalar_step scalar;
@@ -78,18 +59,8 @@ static pte_status run_scalar(int64_t *registers, const scalar_step *step) {
     return PTE_OK;
 }
 
-/* The clock is read at every step, so a few milliseconds of error are a fair price for a fifth of the cost. */
-int pte_poll(pte_run *run) {
-    if (atomic_load_explicit(&run->stopped, memory_order_relaxed)) return 1;
-    if (os_rough_nanoseconds() - run->asked_at < __atomic_load_n(run->poll_interval, __ATOMIC_RELAXED)) return 0;
-    int stops = run->should_stop(run->context);
-    atomic_store_explicit(&run->stopped, stops, memory_order_relaxed);
-    run->asked_at = os_rough_nanoseconds();
-    return stops;
-}
-
 /* Reads the step at `run->position`, and moves past it. */
-static pte_status decode(const int64_t *code, pte_run *run, any_step *step) {
+static pte_status read_step(const int64_t *code, pte_run *run, any_step *step) {
     const int64_t *word = code + run->position;
     int64_t fields = word[1], additions = word[2];
     run->position += 3 + fields + 2 * additions;
@@ -100,7 +71,7 @@ static pte_status decode(const int64_t *code, pte_run *run, any_step *step) {
     return PTE_OK;
 }
 
-static pte_status run_step(int64_t opcode, const any_step *step, pte_run *run) {
+static pte_status take_step(int64_t opcode, const any_step *step, pte_run *run) {
     pte_status status = PTE_OK;
     switch (opcode) {
     case STEP_scalar: return run_scalar(run->registers, &step->scalar);
@@ -117,11 +88,10 @@ static pte_status run_step(int64_t opcode, const any_step *step, pte_run *run) {
 pte_status pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run) {
     any_step step;
     pte_status status = PTE_OK;
-    atomic_store_explicit(&run->stopped, 0, memory_order_relaxed);
-    run->asked_at = os_rough_nanoseconds();
+    pte_start_polling(run);
     for (run->position = start; status == PTE_OK && run->position != end;) {
         int64_t opcode = code[run->position];
-        if ((status = decode(code, run, &step)) == PTE_OK) status = run_step(opcode, &step, run);
+        if ((status = read_step(code, run, &step)) == PTE_OK) status = take_step(opcode, &step, run);
     }
     return status;
 }

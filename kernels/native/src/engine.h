@@ -5,6 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Before what one of the engine's files gives to another. In a library they are all one file, and share nothing. */
+#ifdef PTE_LIBRARY
+#define PTE_INTERNAL static
+#else
+#define PTE_INTERNAL
+#endif
+
 enum { PTE_MAX_THREADS = 255, PTE_MAX_FIELD_WORDS = 160 };
 
 typedef enum {
@@ -44,7 +51,7 @@ typedef pte_status pte_kernel(pte_run *run, const void *step);
 
 /* What the layouts of weights and of scratch depend on: see vector.h and dot.h. */
 typedef struct {
-    int lanes, panel, dot_depth, operand_offset;
+    int lanes, panel, dot_depth, operand_offset, rows;
 } pte_tiles;
 
 /* Copies `count` elements from one `element_type` to another, of those that a `conversion` allows. */
@@ -62,7 +69,7 @@ struct pte_isa {
 };
 
 /* GCC can use NEON in some functions only, but not in a build for ARMv6 or for soft floats. Clang never can. */
-#if defined(__arm__) && defined(__linux__) &&                                                                          \
+#if defined(__arm__) && (defined(__linux__) || defined(PTE_LIBRARY)) &&                                                \
     (defined(__ARM_NEON) || (!defined(__clang__) && __ARM_ARCH >= 7 && defined(__ARM_FP)))
 #define PTE_ARMV7
 #endif
@@ -97,24 +104,43 @@ typedef struct {
 extern const pte_step *const pte_steps[];
 extern const char *const pte_declarations[];
 
+/* For a step that takes scratch, on any processor that has `scratch->tiles`. */
+void pte_measure(int opcode, const void *step, pte_scratch *scratch);
+
 /* Runs `code` from word `start` until it comes to word `end`, a step fails, or one is a host call.
  *
  * A step is its opcode, its number of fields and its number of additions; then the fields; then a (field, register)
  * pair for each addition. So a field is a constant, to which a register may be added. */
-pte_status pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run);
+PTE_INTERNAL pte_status pte_run_steps(const int64_t *code, int64_t start, int64_t end, pte_run *run);
 
 typedef void (*pte_task)(const void *job, int64_t index, void *scratch);
 
 /* Calls `task` for each index below `count`, on up to `run->threads` threads. `cost` is the job's rough number
  * of cycles on one, which decides whether others are worth asking. */
-void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost);
+#if defined(PTE_LIBRARY) && PTE_THREADS == 1
+static inline void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost) {
+    (void)cost;
+    for (int64_t index = 0; index < count; index++) task(job, index, run->scratch);
+}
+#else
+PTE_INTERNAL void pte_parallel(pte_run *run, pte_task task, const void *job, int64_t count, double cost);
+#endif
 
-/* For a task that can be long: whether it may leave its work undone. */
-int pte_is_stopped(void);
+/* The workers end when the last holder lets go. One thread at a time calls these. */
+#if !defined(PTE_LIBRARY) || PTE_THREADS > 1
+PTE_INTERNAL void pte_hold_pool(void);
+PTE_INTERNAL void pte_release_pool(void);
+#endif
 
+#ifdef PTE_LIBRARY
+/* Nothing stops a library's run. */
+static inline void pte_start_polling(pte_run *run) { (void)run; }
+static inline int pte_poll(pte_run *run) { return (void)run, 0; }
+static inline int pte_is_stopped(void) { return 0; }
+#else
+void pte_start_polling(pte_run *run);
 /* On the calling thread: whether the run is to stop. */
 int pte_poll(pte_run *run);
-
-/* The workers end when the last holder lets go. The caller holds the GIL. */
-void pte_hold_pool(void);
-void pte_release_pool(void);
+/* For a task that can be long: whether it may leave its work undone. */
+int pte_is_stopped(void);
+#endif

@@ -32,25 +32,33 @@ DECLARE_NARROW(weight_only_int8);
 DECLARE_NARROW(weight_only_int4);
 DECLARE_NARROW(palette4);
 
+#define IF_USED(format, kernel) (USES(FORMAT_##format) ? kernel : NULL)
+/* A scalar processor gains nothing from going through scratch, and has no room for it. */
 #define NARROW(format, bits)                                                                                           \
-    [FORMAT_##format] = {1, PANEL * bits / 8, true, KERNEL(ISA_BASE, format##_tiles), KERNEL(ISA_BASE, widen_##format)}
+    [FORMAT_##format] = {1, PANEL * bits / 8, true, IF_USED(format, KERNEL(ISA_BASE, format##_tiles)),                 \
+                         IS_SCALAR ? NULL : IF_USED(format, KERNEL(ISA_BASE, widen_##format))}
 
 static const struct pte_format formats[] = {
-    [FORMAT_float32] = {1, PANEL * 4, true, float_tiles, NULL},
+    [FORMAT_float32] = {1, PANEL * 4, true, IF_USED(float32, float_tiles), NULL},
     NARROW(float16, 16),
     NARROW(bfloat16, 16),
     NARROW(weight_only_int8, 8),
     NARROW(weight_only_int4, 4),
     NARROW(palette4, 4),
-    [FORMAT_int8] = {DOT_DEPTH, sizeof(int8_t[PANEL][DOT_DEPTH]), false, KERNEL(ISA, int8_tiles), NULL},
-    [FORMAT_int4] = {BLOCK_DEPTH, sizeof(nibble_block), false, KERNEL(ISA, int4_tiles), NULL},
+    [FORMAT_int8] = {DOT_DEPTH, sizeof(int8_t[PANEL][DOT_DEPTH]), false, IF_USED(int8, KERNEL(ISA, int8_tiles)), NULL},
+    [FORMAT_int4] = {BLOCK_DEPTH, sizeof(nibble_block), false, IF_USED(int4, KERNEL(ISA, int4_tiles)), NULL},
+};
+
+enum {
+    MAY_WIDEN = !IS_SCALAR & (USES(FORMAT_float16) | USES(FORMAT_bfloat16) | USES(FORMAT_weight_only_int8) |
+                              USES(FORMAT_weight_only_int4) | USES(FORMAT_palette4))
 };
 
 /* At 12 rows, a second tile that widens each weight again took about as long as going through scratch. */
 enum { MAX_NARROW_ROWS = 2 * TILE_ROWS };
 
 INLINE bool is_widened(const struct pte_format *format, int64_t rows) {
-    return format->widen && rows > MAX_NARROW_ROWS;
+    return MAY_WIDEN != 0 && format->widen && rows > MAX_NARROW_ROWS;
 }
 
 /* Room for `depth` rows of a panel as float32, if the format may want it for so many left rows. */

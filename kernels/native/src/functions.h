@@ -91,53 +91,58 @@ static void map_sine(float *out, const float *in, int64_t count, bool is_cosine)
         if (fabsf(out[i]) > LARGEST_ANGLE) out[i] = is_cosine ? cosf(out[i]) : sinf(out[i]);
 }
 
-#define MAP_VECTORS(expression)                                                                                        \
-    for (int64_t i = 0; i < count; i += LANES) {                                                                       \
-        vfloat x = load_up_to(in + i, count - i);                                                                      \
-        store_up_to(out + i, expression, count - i);                                                                   \
-    }                                                                                                                  \
-    break
+#define MAP_VECTORS(name, expression)                                                                                  \
+    case FUNCTION_##name:                                                                                              \
+        for (int64_t i = 0; USES(FUNCTION_##name) != 0 && i < count; i += LANES) {                                     \
+            vfloat x = load_up_to(in + i, count - i);                                                                  \
+            store_up_to(out + i, expression, count - i);                                                               \
+        }                                                                                                              \
+        break
 
 /* `out` may be `in`. fields.h says what `alpha` and `beta` are. */
 static void map_floats(elementwise_function function, float *out, const float *in, int64_t count, float alpha,
                        float beta) {
     switch (function) {
-    case FUNCTION_identity: MAP_VECTORS(x);
-    case FUNCTION_clamp: MAP_VECTORS(at_most(at_least(x, splat(alpha)), splat(beta)));
-    case FUNCTION_gelu: map_gelu(out, in, count); break;
-    case FUNCTION_gelu_tanh: MAP_VECTORS(vector_gelu_tanh(x));
-    case FUNCTION_silu: MAP_VECTORS(x * vector_sigmoid(x));
-    case FUNCTION_hardswish: MAP_VECTORS(x * at_most(at_least(x + 3.0f, splat(0.0f)), splat(6.0f)) * (1.0f / 6));
-    case FUNCTION_sigmoid: MAP_VECTORS(vector_sigmoid(x));
-    case FUNCTION_tanh: MAP_VECTORS(vector_tanh(x));
-    case FUNCTION_exp: MAP_VECTORS(vector_exp(x));
-    case FUNCTION_erf: MAP_VECTORS(vector_erf(x));
-    case FUNCTION_leaky_relu: MAP_VECTORS(choose(x > 0.0f, x, x * alpha));
-    case FUNCTION_elu: MAP_VECTORS(choose(x > 0.0f, x, vector_expm1(x * beta) * alpha));
-    case FUNCTION_mish: MAP_VECTORS(vector_mish(x));
-    case FUNCTION_softplus: MAP_VECTORS(vector_softplus(x, alpha, beta));
-    case FUNCTION_negate: MAP_VECTORS(-x);
-    case FUNCTION_abs: MAP_VECTORS(magnitude(x));
-    case FUNCTION_square: MAP_VECTORS(x * x);
-    case FUNCTION_cube: MAP_VECTORS(x * x * x);
-    case FUNCTION_reciprocal: MAP_VECTORS(1.0f / x);
-    case FUNCTION_sqrt: MAP_VECTORS(square_root(x));
-    case FUNCTION_rsqrt: MAP_VECTORS(1.0f / square_root(x));
-    case FUNCTION_expm1: MAP_VECTORS(vector_expm1(x));
-    case FUNCTION_log: MAP_VECTORS(vector_log(x));
-    case FUNCTION_log2: MAP_VECTORS(vector_log2(x));
-    case FUNCTION_log10: MAP_VECTORS(vector_log10(x));
-    case FUNCTION_log1p: MAP_VECTORS(vector_log1p(x));
+        MAP_VECTORS(identity, x);
+        MAP_VECTORS(clamp, at_most(at_least(x, splat(alpha)), splat(beta)));
+    case FUNCTION_gelu:
+        if (USES(FUNCTION_gelu)) map_gelu(out, in, count);
+        break;
+        MAP_VECTORS(gelu_tanh, vector_gelu_tanh(x));
+        MAP_VECTORS(silu, x * vector_sigmoid(x));
+        MAP_VECTORS(hardswish, x * at_most(at_least(x + 3.0f, splat(0.0f)), splat(6.0f)) * (1.0f / 6));
+        MAP_VECTORS(sigmoid, vector_sigmoid(x));
+        MAP_VECTORS(tanh, vector_tanh(x));
+        MAP_VECTORS(exp, vector_exp(x));
+        MAP_VECTORS(erf, vector_erf(x));
+        MAP_VECTORS(leaky_relu, choose(x > 0.0f, x, x * alpha));
+        MAP_VECTORS(elu, choose(x > 0.0f, x, vector_expm1(x * beta) * alpha));
+        MAP_VECTORS(mish, vector_mish(x));
+        MAP_VECTORS(softplus, vector_softplus(x, alpha, beta));
+        MAP_VECTORS(negate, -x);
+        MAP_VECTORS(abs, magnitude(x));
+        MAP_VECTORS(square, x * x);
+        MAP_VECTORS(cube, x * x * x);
+        MAP_VECTORS(reciprocal, 1.0f / x);
+        MAP_VECTORS(sqrt, square_root(x));
+        MAP_VECTORS(rsqrt, 1.0f / square_root(x));
+        MAP_VECTORS(expm1, vector_expm1(x));
+        MAP_VECTORS(log, vector_log(x));
+        MAP_VECTORS(log2, vector_log2(x));
+        MAP_VECTORS(log10, vector_log10(x));
+        MAP_VECTORS(log1p, vector_log1p(x));
     case FUNCTION_sin:
-    case FUNCTION_cos: map_sine(out, in, count, function == FUNCTION_cos); break;
-    case FUNCTION_round: MAP_VECTORS(vector_round(x));
-    case FUNCTION_floor: MAP_VECTORS(vector_floor(x));
-    case FUNCTION_ceil: MAP_VECTORS(-vector_floor(-x));
-    case FUNCTION_trunc: MAP_VECTORS(vector_trunc(x));
-    case FUNCTION_round_to_float16: MAP_VECTORS(rounded_to(TYPE_float16, x));
-    case FUNCTION_round_to_bfloat16: MAP_VECTORS(rounded_to(TYPE_bfloat16, x));
-    case FUNCTION_sign: MAP_VECTORS(truth(x > 0.0f) - truth(x < 0.0f));
-    case FUNCTION_logical_not: MAP_VECTORS(truth(x == 0.0f));
+    case FUNCTION_cos:
+        if (USES(FUNCTION_sin) | USES(FUNCTION_cos)) map_sine(out, in, count, function == FUNCTION_cos);
+        break;
+        MAP_VECTORS(round, vector_round(x));
+        MAP_VECTORS(floor, vector_floor(x));
+        MAP_VECTORS(ceil, -vector_floor(-x));
+        MAP_VECTORS(trunc, vector_trunc(x));
+        MAP_VECTORS(round_to_float16, rounded_to(TYPE_float16, x));
+        MAP_VECTORS(round_to_bfloat16, rounded_to(TYPE_bfloat16, x));
+        MAP_VECTORS(sign, truth(x > 0.0f) - truth(x < 0.0f));
+        MAP_VECTORS(logical_not, truth(x == 0.0f));
     default: pte_combine_floats(function, out, in, NULL, count);
     }
 }

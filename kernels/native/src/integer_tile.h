@@ -136,6 +136,33 @@ INLINE void accumulate_bytes(integer_sums sums, const operand *const *left, ptrd
 }
 #endif
 
+#ifdef ISA_SCALAR
+/* Two columns at a time, since a dozen registers hold no more sums beside their operands. */
+INLINE void multiply_int8(const tile *t, int rows, int vectors) {
+    tile_sums reals;
+    const size_t depth = (size_t)t->depth;
+    for (int column = 0; column < vectors * LANES; column += 2) {
+        int32_t sums[TILE_ROWS][2] = {{0}};
+        const int8_t *panel = (const int8_t *)t->panel + column * DOT_DEPTH;
+        for (ptrdiff_t tap = 0; tap < (ptrdiff_t)t->taps; tap++) {
+            const void *const *left = t->left + tap * (ptrdiff_t)t->left_stride;
+            const operand *first = left[0], *second = left[rows - 1];
+            for (const operand *end = first + depth; first < end; first += 4, second += 4, panel += 4 * PANEL) {
+                UNROLL
+                for (int r = 0; r < rows; r++) {
+                    UNROLL
+                    for (int c = 0; c < 2; c++)
+                        sums[r][c] =
+                            word_dot_add(sums[r][c], splat_word(r ? second : first)[0], splat_word(panel + 4 * c)[0]);
+                }
+            }
+        }
+        for (int r = 0; r < rows; r++)
+            for (int c = 0; c < 2; c++) reals[r][column / LANES][column % LANES + c] = (float)sums[r][c];
+    }
+    finish_scaled(t, reals, rows);
+}
+#else
 INLINE void multiply_int8(const tile *t, int rows, int vectors) {
     enum { STRIDE = DOT_DEPTH > (int)UNROLLED ? (int)DOT_DEPTH : (int)UNROLLED };
     integer_sums sums;
@@ -173,6 +200,7 @@ INLINE void multiply_int8(const tile *t, int rows, int vectors) {
     SPILL(reals, sums, to_float)
     finish_scaled(t, reals, rows);
 }
+#endif
 
 INLINE void multiply_int4(const tile *t, int rows, int vectors) {
     tile_sums reals = {0};

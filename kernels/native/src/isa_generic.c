@@ -4,6 +4,7 @@
 
 #include "kernels.h"
 
+#ifndef PTE_LIBRARY
 #define CONTROL(name) [STEP_##name] = &(const pte_step)DESCRIPTION(name, NULL),
 #define DESCRIBED(name) &name##_description,
 /* clang-format off */
@@ -16,3 +17,4 @@ const pte_step *const pte_steps[] = {
 
 #define TEXT(name) name##_declaration,
 const char *const pte_declarations[] = {DECLARATIONS(TEXT) NULL};
+#endif

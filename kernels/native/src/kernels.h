@@ -43,6 +43,12 @@ PRAGMA(clang attribute push(__attribute__((target(ISA_TARGET))), apply_to = func
 PRAGMA(GCC target(ISA_TARGET))
 #endif
 
+/* A library has one instruction set, which so has all the kernels. */
+#ifdef PTE_LIBRARY
+#undef ISA_EXTENDS
+#define PTE_HAS_KERNELS
+#endif
+
 #ifdef ISA_EXTENDS
 #define ISA_BASE ISA_EXTENDS
 /* The headers have functions that only the shared kernels call. */
@@ -53,12 +59,20 @@ PRAGMA(GCC target(ISA_TARGET))
 
 #include "convert.h"
 #include "formats.h"
+#ifdef PTE_LIBRARY
+#include PTE_STEPS
+#else
 #include "steps.h"
+#endif
 
 #if defined(ISA_TARGET) && defined(__clang__)
 #pragma clang attribute pop
 #endif
 
+#ifdef PTE_LIBRARY
+#define NUMBERED_KERNEL(opcode, name) [opcode] = KERNEL(ISA, name),
+static pte_kernel *const kernels[] = {[STEP_host] = NULL, STEPS(NUMBERED_KERNEL)};
+#else
 #define DECLARE_PLAIN(name) pte_kernel KERNEL(generic, name);
 #define DECLARE_VECTOR(name) pte_kernel KERNEL(ISA_BASE, name);
 #define DECLARE_DOT(name) pte_kernel KERNEL(ISA, name);
@@ -68,8 +82,21 @@ STEPS(DECLARE_PLAIN, DECLARE_VECTOR, DECLARE_DOT)
 #define VECTOR_KERNEL(name) KERNEL(ISA_BASE, name),
 #define DOT_KERNEL(name) KERNEL(ISA, name),
 static pte_kernel *const kernels[] = {[STEP_host] = NULL, STEPS(PLAIN_KERNEL, VECTOR_KERNEL, DOT_KERNEL)};
+#endif
 
-#define DEFINE_ISA_NAMED(name)                                                                                         \
-    const pte_isa pte_isa_##name = {#name, is_supported, TILES, kernels, formats, KERNEL(ISA_BASE, convert_run)}
-#define DEFINE_ISA(name) DEFINE_ISA_NAMED(name)
-DEFINE_ISA(ISA);
+#ifdef PTE_LIBRARY
+#define ISA_NAMED(name) pte_only_isa
+#else
+#define ISA_NAMED(name) pte_isa_##name
+#endif
+#define NAMED_ISA(name) ISA_NAMED(name)
+#define QUOTED(name) #name
+#define NAME_OF(name) QUOTED(name)
+PTE_INTERNAL const pte_isa NAMED_ISA(ISA) = {
+    .name = NAME_OF(ISA),
+    .is_supported = is_supported,
+    .tiles = TILES,
+    .kernels = kernels,
+    .formats = formats,
+    .convert_run = USES(TYPE_float16) | USES(TYPE_bfloat16) ? KERNEL(ISA_BASE, convert_run) : NULL,
+};

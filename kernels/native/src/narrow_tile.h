@@ -154,9 +154,8 @@ INLINE void widen_panel(const tile *t, weight_format format) {
     }
 /* clang-format off */
 #define DEFINE_NARROW_TILES(format)                                                                                    \
-    DEFINE_NARROW_TILE(format, 1) DEFINE_NARROW_TILE(format, 2) DEFINE_NARROW_TILE(format, 3)                          \
-    DEFINE_NARROW_TILE(format, 4) DEFINE_NARROW_TILE(format, 5) DEFINE_NARROW_TILE(format, 6)                          \
-    void KERNEL(ISA, widen_##format)(const tile *t) { widen_panel(t, FORMAT_##format); }                               \
+    EACH_HEIGHT(DEFINE_NARROW_TILE, format)                                                                            \
+    PTE_INTERNAL void KERNEL(ISA, widen_##format)(const tile *t) { widen_panel(t, FORMAT_##format); }                  \
     TILE_TABLE(format)
 /* clang-format on */
 

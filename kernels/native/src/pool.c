@@ -50,11 +50,13 @@ typedef struct {
 } watched;
 static _Thread_local watched current;
 
+#ifndef PTE_LIBRARY
 int pte_is_stopped(void) {
     if (!current.run) return 0;
     return current.is_caller ? pte_poll(current.run)
                              : atomic_load_explicit(&current.run->stopped, memory_order_relaxed);
 }
+#endif
 
 static void run_tasks(pte_task task, const void *job, int64_t first, int64_t end, void *scratch, int is_long) {
     for (int64_t index = first; index < end && !(is_long && pte_is_stopped()); index++) task(job, index, scratch);

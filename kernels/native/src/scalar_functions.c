@@ -1,14 +1,15 @@
 /* Elementwise functions by the C library, and by PyTorch's rules for rounded division. */
 #include "scalar_functions.h"
 
-#include <tgmath.h>
+#include <math.h>
 
-#define EACH(expression)                                                                                               \
-    for (int64_t i = 0; i < count; i++) {                                                                              \
-        const __typeof__(*out) x = a[i];                                                                               \
-        out[i] = (expression);                                                                                         \
-    }                                                                                                                  \
-    break
+#define EACH(name, expression)                                                                                         \
+    case FUNCTION_##name:                                                                                              \
+        for (int64_t i = 0; USES(FUNCTION_##name) != 0 && i < count; i++) {                                            \
+            const __typeof__(*out) x = a[i];                                                                           \
+            out[i] = (expression);                                                                                     \
+        }                                                                                                              \
+        break
 
 /* It has the divisor's sign, even if it is zero. */
 static double floored_remainder(double dividend, double divisor) {
@@ -25,24 +26,27 @@ static double floored_quotient(double dividend, double divisor) {
     return floor(quotient) + (quotient - floor(quotient) > 0.5);
 }
 
-/* The cases for either type, by which <tgmath.h> picks each function. */
+/* The function for the type of `x`. Small C libraries have no <tgmath.h> that compiles. */
+#define TYPED(function) _Generic(x, float : function##f, default : function)
+
+/* The cases for either type. */
 #define LIBRARY_CASES                                                                                                  \
-    case FUNCTION_exp2: EACH(exp2(x));                                                                                 \
-    case FUNCTION_erfc: EACH(erfc(x));                                                                                 \
-    case FUNCTION_tan: EACH(tan(x));                                                                                   \
-    case FUNCTION_asin: EACH(asin(x));                                                                                 \
-    case FUNCTION_acos: EACH(acos(x));                                                                                 \
-    case FUNCTION_atan: EACH(atan(x));                                                                                 \
-    case FUNCTION_sinh: EACH(sinh(x));                                                                                 \
-    case FUNCTION_cosh: EACH(cosh(x));                                                                                 \
-    case FUNCTION_asinh: EACH(asinh(x));                                                                               \
-    case FUNCTION_acosh: EACH(acosh(x));                                                                               \
-    case FUNCTION_atanh: EACH(atanh(x));                                                                               \
-    case FUNCTION_power: EACH(pow(x, b[i]));                                                                           \
-    case FUNCTION_atan2: EACH(atan2(x, b[i]));                                                                         \
-    case FUNCTION_fmod: EACH(fmod(x, b[i]));                                                                           \
-    case FUNCTION_remainder: EACH(floored_remainder(x, b[i]));                                                         \
-    case FUNCTION_floor_divide: EACH(floored_quotient(x, b[i]));                                                       \
+    EACH(exp2, TYPED(exp2)(x));                                                                                        \
+    EACH(erfc, TYPED(erfc)(x));                                                                                        \
+    EACH(tan, TYPED(tan)(x));                                                                                          \
+    EACH(asin, TYPED(asin)(x));                                                                                        \
+    EACH(acos, TYPED(acos)(x));                                                                                        \
+    EACH(atan, TYPED(atan)(x));                                                                                        \
+    EACH(sinh, TYPED(sinh)(x));                                                                                        \
+    EACH(cosh, TYPED(cosh)(x));                                                                                        \
+    EACH(asinh, TYPED(asinh)(x));                                                                                      \
+    EACH(acosh, TYPED(acosh)(x));                                                                                      \
+    EACH(atanh, TYPED(atanh)(x));                                                                                      \
+    EACH(power, TYPED(pow)(x, b[i]));                                                                                  \
+    EACH(atan2, TYPED(atan2)(x, b[i]));                                                                                \
+    EACH(fmod, TYPED(fmod)(x, b[i]));                                                                                  \
+    EACH(remainder, floored_remainder(x, b[i]));                                                                       \
+    EACH(floor_divide, floored_quotient(x, b[i]));                                                                     \
     default: break
 
 void pte_combine_floats(elementwise_function function, float *out, const float *a, const float *b, int64_t count) {
@@ -56,7 +60,7 @@ static void library_doubles(elementwise_function function, double *out, const do
 
 static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 
-static double clamped(double x, double low, double high) {
+static double clamped_double(double x, double low, double high) {
     x = x < low ? low : x;
     return x > high ? high : x;
 }
@@ -69,59 +73,59 @@ void pte_combine_doubles(elementwise_function function, double alpha, double bet
                          const double *b, const double *c, int64_t count) {
     const double root_of_half = 0.7071067811865476, root_of_8_over_pi = 1.5957691216057308;
     switch (function) {
-    case FUNCTION_identity: EACH(x);
-    case FUNCTION_clamp: EACH(clamped(x, alpha, beta));
-    case FUNCTION_gelu: EACH(x * (erfc(-x * root_of_half) / 2));
-    case FUNCTION_gelu_tanh: EACH(x * sigmoid(root_of_8_over_pi * x * (1 + 0.044715 * x * x)));
-    case FUNCTION_silu: EACH(x * sigmoid(x));
-    case FUNCTION_hardswish: EACH(x * (clamped(x + 3, 0, 6) / 6));
-    case FUNCTION_sigmoid: EACH(sigmoid(x));
-    case FUNCTION_leaky_relu: EACH(x > 0 ? x : x * alpha);
-    case FUNCTION_elu: EACH(x > 0 ? x : expm1(x * beta) * alpha);
-    case FUNCTION_mish: EACH(x * tanh(softplus(x, 1, 20)));
-    case FUNCTION_softplus: EACH(softplus(x, alpha, beta));
-    case FUNCTION_tanh: EACH(tanh(x));
-    case FUNCTION_erf: EACH(erf(x));
-    case FUNCTION_exp: EACH(exp(x));
-    case FUNCTION_expm1: EACH(expm1(x));
-    case FUNCTION_log: EACH(log(x));
-    case FUNCTION_log2: EACH(log2(x));
-    case FUNCTION_log10: EACH(log10(x));
-    case FUNCTION_log1p: EACH(log1p(x));
-    case FUNCTION_sin: EACH(sin(x));
-    case FUNCTION_cos: EACH(cos(x));
-    case FUNCTION_round: EACH(rint(x));
-    case FUNCTION_trunc: EACH(trunc(x));
-    case FUNCTION_floor: EACH(floor(x));
-    case FUNCTION_ceil: EACH(ceil(x));
-    case FUNCTION_negate: EACH(-x);
-    case FUNCTION_abs: EACH(fabs(x));
-    case FUNCTION_sign: EACH((x > 0) - (x < 0));
-    case FUNCTION_square: EACH(x * x);
-    case FUNCTION_cube: EACH(x * x * x);
-    case FUNCTION_reciprocal: EACH(1 / x);
-    case FUNCTION_sqrt: EACH(sqrt(x));
-    case FUNCTION_rsqrt: EACH(1 / sqrt(x));
-    case FUNCTION_add: EACH(x + alpha * b[i]);
-    case FUNCTION_subtract: EACH(x - alpha * b[i]);
-    case FUNCTION_multiply: EACH(x * b[i]);
-    case FUNCTION_divide: EACH(x / b[i]);
-    case FUNCTION_trunc_divide: EACH(trunc(x / b[i]));
-    case FUNCTION_minimum: EACH(b[i] < x || isnan(b[i]) ? b[i] : x);
-    case FUNCTION_maximum: EACH(b[i] > x || isnan(b[i]) ? b[i] : x);
-    case FUNCTION_hypot: EACH(hypot(x, b[i]));
-    case FUNCTION_copysign: EACH(copysign(x, b[i]));
-    case FUNCTION_eq: EACH(x == b[i]);
-    case FUNCTION_ne: EACH(x != b[i]);
-    case FUNCTION_lt: EACH(x < b[i]);
-    case FUNCTION_le: EACH(x <= b[i]);
-    case FUNCTION_gt: EACH(x > b[i]);
-    case FUNCTION_ge: EACH(x >= b[i]);
-    case FUNCTION_logical_not: EACH(!x);
-    case FUNCTION_logical_and: EACH(x && b[i]);
-    case FUNCTION_logical_or: EACH(x || b[i]);
-    case FUNCTION_logical_xor: EACH(!x != !b[i]);
-    case FUNCTION_where: EACH(x ? b[i] : c[i]);
+        EACH(identity, x);
+        EACH(clamp, clamped_double(x, alpha, beta));
+        EACH(gelu, x * (erfc(-x * root_of_half) / 2));
+        EACH(gelu_tanh, x * sigmoid(root_of_8_over_pi * x * (1 + 0.044715 * x * x)));
+        EACH(silu, x * sigmoid(x));
+        EACH(hardswish, x * (clamped_double(x + 3, 0, 6) / 6));
+        EACH(sigmoid, sigmoid(x));
+        EACH(leaky_relu, x > 0 ? x : x * alpha);
+        EACH(elu, x > 0 ? x : expm1(x * beta) * alpha);
+        EACH(mish, x * tanh(softplus(x, 1, 20)));
+        EACH(softplus, softplus(x, alpha, beta));
+        EACH(tanh, tanh(x));
+        EACH(erf, erf(x));
+        EACH(exp, exp(x));
+        EACH(expm1, expm1(x));
+        EACH(log, log(x));
+        EACH(log2, log2(x));
+        EACH(log10, log10(x));
+        EACH(log1p, log1p(x));
+        EACH(sin, sin(x));
+        EACH(cos, cos(x));
+        EACH(round, rint(x));
+        EACH(trunc, trunc(x));
+        EACH(floor, floor(x));
+        EACH(ceil, ceil(x));
+        EACH(negate, -x);
+        EACH(abs, fabs(x));
+        EACH(sign, (x > 0) - (x < 0));
+        EACH(square, x * x);
+        EACH(cube, x * x * x);
+        EACH(reciprocal, 1 / x);
+        EACH(sqrt, sqrt(x));
+        EACH(rsqrt, 1 / sqrt(x));
+        EACH(add, x + alpha * b[i]);
+        EACH(subtract, x - alpha * b[i]);
+        EACH(multiply, x * b[i]);
+        EACH(divide, x / b[i]);
+        EACH(trunc_divide, trunc(x / b[i]));
+        EACH(minimum, b[i] < x || isnan(b[i]) ? b[i] : x);
+        EACH(maximum, b[i] > x || isnan(b[i]) ? b[i] : x);
+        EACH(hypot, hypot(x, b[i]));
+        EACH(copysign, copysign(x, b[i]));
+        EACH(eq, x == b[i]);
+        EACH(ne, x != b[i]);
+        EACH(lt, x < b[i]);
+        EACH(le, x <= b[i]);
+        EACH(gt, x > b[i]);
+        EACH(ge, x >= b[i]);
+        EACH(logical_not, !x);
+        EACH(logical_and, x && b[i]);
+        EACH(logical_or, x || b[i]);
+        EACH(logical_xor, !x != !b[i]);
+        EACH(where, x ? b[i] : c[i]);
     default: library_doubles(function, out, a, b, count);
     }
 }
@@ -148,11 +152,11 @@ bool pte_combine_integers(elementwise_function function, int64_t *out, const int
     for (int64_t i = 0; i < count && function != FUNCTION_power; i++)
         if (b[i] == 0) return false;
     switch (function) {
-    case FUNCTION_power: EACH(integer_power(x, b[i]));
-    case FUNCTION_trunc_divide: EACH(quotient_of(x, b[i]));
-    case FUNCTION_floor_divide: EACH(quotient_of(x, b[i]) - rounds_up(x, b[i]));
-    case FUNCTION_fmod: EACH(rest_of(x, b[i]));
-    case FUNCTION_remainder: EACH(rest_of(x, b[i]) + (rounds_up(x, b[i]) ? b[i] : 0));
+        EACH(power, integer_power(x, b[i]));
+        EACH(trunc_divide, quotient_of(x, b[i]));
+        EACH(floor_divide, quotient_of(x, b[i]) - rounds_up(x, b[i]));
+        EACH(fmod, rest_of(x, b[i]));
+        EACH(remainder, rest_of(x, b[i]) + (rounds_up(x, b[i]) ? b[i] : 0));
     default: break;
     }
     return true;

@@ -13,12 +13,13 @@ INLINE bool has_vector_form(elementwise_function function) {
 }
 
 /* Those that have no vector form. Their errors are the C library's. `out` may be `a`. */
-void pte_combine_floats(elementwise_function function, float *out, const float *a, const float *b, int64_t count);
+PTE_INTERNAL void pte_combine_floats(elementwise_function function, float *out, const float *a, const float *b,
+                                     int64_t count);
 
 /* Any function of floats. */
-void pte_combine_doubles(elementwise_function function, double alpha, double beta, double *out, const double *a,
-                         const double *b, const double *c, int64_t count);
+PTE_INTERNAL void pte_combine_doubles(elementwise_function function, double alpha, double beta, double *out,
+                                      const double *a, const double *b, const double *c, int64_t count);
 
 /* Divisions and powers. False if a divisor is zero. */
-bool pte_combine_integers(elementwise_function function, int64_t *out, const int64_t *a, const int64_t *b,
-                          int64_t count);
+PTE_INTERNAL bool pte_combine_integers(elementwise_function function, int64_t *out, const int64_t *a, const int64_t *b,
+                                       int64_t count);

@@ -6,7 +6,7 @@
 
 /* With AVX2, turning makes a softmax or an argmax of 2 elements five times as fast, of 21 about 1.5 times, and of 32
  * no faster. An extreme without its index gains only up to LONGEST_TURNED_ALONE. */
-enum { LONGEST_TURNED = 24, LONGEST_TURNED_ALONE = 7, TURNED_LINES = 32 };
+enum { LONGEST_TURNED = 24, LONGEST_TURNED_ALONE = 7, TURNED_LINES = STACK_RUN / 8 > LANES ? STACK_RUN / 8 : LANES };
 
 /* `from` has the `rows`, and `to` the `columns`. The last quads overlap those before them. */
 static void turn(float *to, int64_t to_stride, const float *from, int64_t from_stride, int64_t rows, int64_t columns) {

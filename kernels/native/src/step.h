@@ -63,7 +63,7 @@
     { name##_step_declaration, sizeof(name##_step) / 8, measure }
 
 #define DEFINE_MEASURED_STEP(name, measure)                                                                            \
-    pte_status KERNEL(ISA, name)(pte_run * run, const void *step) { return run_##name(run, step); }                    \
+    PTE_INTERNAL pte_status KERNEL(ISA, name)(pte_run * run, const void *step) { return run_##name(run, step); }       \
     static const pte_step name##_description __attribute__((unused)) = DESCRIPTION(name, measure)
 
 /* After `run_NAME`. */

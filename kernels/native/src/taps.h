@@ -70,7 +70,7 @@ INLINE tap_table take_table(pte_region *region, const resized_axis *axis, int fo
 }
 
 /* For an axis with a `count` above 0. It fails if a given position is out of range. */
-pte_status pte_fill_table(pte_run *run, const resized_axis *axis, tap_table *table);
+PTE_INTERNAL pte_status pte_fill_table(pte_run *run, const resized_axis *axis, tap_table *table);
 
 typedef struct {
     tap_table down, across;

@@ -52,12 +52,12 @@ typedef struct {
 typedef void (*tile_kernel)(tile *, int64_t count);
 
 enum {
-    UNROLLED = 4,
+    UNROLLED = IS_SCALAR ? 1 : 4,
     /* A tile of so few rows is likely the only one to meet its panel. */
     MAX_STREAMED_ROWS = 4,
 };
 
-INLINE int is_streamed(const tile *t, int rows) { return rows <= MAX_STREAMED_ROWS && t->fetches_panel; }
+INLINE int is_streamed(const tile *t, int rows) { return !IS_SCALAR && rows <= MAX_STREAMED_ROWS && t->fetches_panel; }
 
 /* For a kernel that reads weights straight through, `bytes` at a time: fetches as many of the pages to come. It takes a
  * line from each of several in turn, since one core reads memory a quarter faster that way than in order. */
@@ -65,7 +65,7 @@ INLINE void fetch_panel(const void *rows, int bytes) {
     enum { PAGE = 4096, PAGES = 4 };
     const int lines = bytes >= PAGES * CACHE_LINE ? PAGES : 1;
     UNROLL
-    for (int done = 0; done < bytes; done += lines * CACHE_LINE) {
+    for (int done = 0; !IS_SCALAR && done < bytes; done += lines * CACHE_LINE) {
         const uintptr_t at = (uintptr_t)rows + done + PAGES * PAGE,
                         line = at / CACHE_LINE % (PAGES * PAGE / CACHE_LINE);
         const uintptr_t first = (at & -(uintptr_t)(PAGES * PAGE)) + line / PAGES * CACHE_LINE;
@@ -76,7 +76,7 @@ INLINE void fetch_panel(const void *rows, int bytes) {
 }
 
 /* One or two rows have too few sums to hide a multiply-add's latency, so steps of depth get their own. */
-INLINE int copies_for(int rows) { return rows == 1 ? 4 : rows == 2 ? 2 : 1; }
+INLINE int copies_for(int rows) { return IS_SCALAR || rows > 2 ? 1 : rows == 1 ? 4 : 2; }
 
 INLINE void add_products(vfloat (*sums)[TILE_VECTORS], const float *const *left, int64_t k, const vfloat *right,
                          int rows, int vectors) {
@@ -137,8 +137,8 @@ static NOINLINE void finish_ragged(const tile *t, tile_sums sums, int rows) {
 
 /* Whether a tile of so many vectors can be stored straight from its registers. */
 INLINE int is_stored_directly(const tile *t, int vectors) {
-#ifdef ISA_ARMV7
-    /* GCC adds floats one at a time there, and would keep all the sums in the half of the registers that can. */
+#if defined(ISA_ARMV7) || defined(ISA_SCALAR)
+    /* GCC adds floats one at a time. On Armv7 it would keep all the sums in the half of the registers that can. */
     (void)t, (void)vectors;
     return 0;
 #else
@@ -240,7 +240,7 @@ INLINE void next_tile(tile *t, int rows) {
 
 #define EACH_TILE(kernel, rows, vectors)                                                                               \
     for (; count > 0; count--, next_tile(t, rows)) {                                                                   \
-        if (t->fetches_output) fetch_output(t, rows, vectors);                                                         \
+        if (!IS_SCALAR && t->fetches_output) fetch_output(t, rows, vectors);                                           \
         kernel(t, rows, vectors);                                                                                      \
     }
 
@@ -253,14 +253,15 @@ INLINE void next_tile(tile *t, int rows) {
         else EACH_TILE(kernel, rows, TILE_VECTORS)                                                                     \
     }
 /* clang-format off */
+#ifdef ISA_SCALAR
+#define EACH_HEIGHT(X, name) X(name, 1) X(name, 2)
+#else
+#define EACH_HEIGHT(X, name) X(name, 1) X(name, 2) X(name, 3) X(name, 4) X(name, 5) X(name, 6)
+#endif
+#define TILE_ENTRY(kernel, rows) kernel##_##rows,
 #define TILE_TABLE(format)                                                                                             \
-    const tile_kernel KERNEL(ISA, format##_tiles)[TILE_ROWS] = {                                                       \
-        multiply_##format##_1, multiply_##format##_2, multiply_##format##_3,                                           \
-        multiply_##format##_4, multiply_##format##_5, multiply_##format##_6}
-#define DEFINE_TILES(format)                                                                                           \
-    DEFINE_TILE(multiply_##format, 1) DEFINE_TILE(multiply_##format, 2) DEFINE_TILE(multiply_##format, 3)              \
-    DEFINE_TILE(multiply_##format, 4) DEFINE_TILE(multiply_##format, 5) DEFINE_TILE(multiply_##format, 6)              \
-    TILE_TABLE(format)
+    PTE_INTERNAL const tile_kernel KERNEL(ISA, format##_tiles)[TILE_ROWS] = {EACH_HEIGHT(TILE_ENTRY, multiply_##format)}
+#define DEFINE_TILES(format) EACH_HEIGHT(DEFINE_TILE, multiply_##format) TILE_TABLE(format)
 /* clang-format on */
 
 #define float_tiles KERNEL(ISA_BASE, float32_tiles)

@@ -77,12 +77,12 @@ INLINE void transpose_as(transposition t, int64_t itemsize, int height, int widt
     const int along_out = t.out_stride > t.in_stride;
     const int64_t side = CACHE_LINE / itemsize, stride = greatest(t.out_stride, t.in_stride);
     const int64_t lines = along_out ? t.rows : t.columns, length = along_out ? t.columns : t.rows;
-    const char *const far = along_out ? t.out : t.in;
+    const char *const distant = along_out ? t.out : t.in;
     for (int64_t band = 0; band < lines; band += side)
         for (int64_t at = 0; at < length; at += side) {
             transpose_square(t, along_out ? band : at, along_out ? at : band, itemsize, height, width);
             for (int64_t line = band + side; line < least(band + 2 * side, lines); line++)
-                __builtin_prefetch(far + (line * stride + at) * itemsize, 0, 2);
+                __builtin_prefetch(distant + (line * stride + at) * itemsize, 0, 2);
         }
 }
 

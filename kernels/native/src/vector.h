@@ -14,7 +14,14 @@ enum { LANES = 4, TILE_VECTORS = 4 };
 #else
 enum { LANES = 4, TILE_VECTORS = 2 };
 #endif
-enum { TILE_ROWS = 6, PANEL = LANES * TILE_VECTORS };
+enum { PANEL = LANES * TILE_VECTORS };
+
+/* STACK_RUN is the elements of a buffer on the stack, of which a step may have a dozen. */
+#ifdef ISA_SCALAR
+enum { IS_SCALAR = 1, TILE_ROWS = 2, STACK_RUN = 16 };
+#else
+enum { IS_SCALAR = 0, TILE_ROWS = 6, STACK_RUN = 256 };
+#endif
 
 typedef float vfloat __attribute__((vector_size(LANES * 4)));
 typedef int32_t vint __attribute__((vector_size(LANES * 4)));

@@ -90,8 +90,9 @@ INLINE span elements_of(const walk *w, int64_t task) {
 /* Elements of 1, 2, 4 or 8 bytes. */
 static void copy_run(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count,
                      int64_t itemsize) {
+    /* The two never overlap in part, but a variable may be assigned to itself. */
     if (to_stride == 1 && from_stride == 1) {
-        memmove(to, from, (size_t)(count * itemsize));
+        if (to != from) memcpy(to, from, (size_t)(count * itemsize));
         return;
     }
     switch (itemsize) {

@@ -29,7 +29,7 @@ def tensor(scalar_type=ScalarType.FLOAT32):
 
 
 def assembled(name, fields, tiles=TILES["avx2"]):
-    assembler = EngineAssembler(Assignment(), Target(tiles.lanes, tiles.panel, tiles.dot_depth, 0, False))
+    assembler = EngineAssembler(Assignment(), Target.of(tiles, low_memory=False))
     assembler.emit(name, fields)
     return assembler.steps[-1]
 

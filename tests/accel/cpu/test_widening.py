@@ -236,7 +236,9 @@ WEIGHTS = {
 
 @both_types
 @pytest.mark.parametrize("name", WEIGHTS)
-def test_weights_stay_in_sixteen_bits(half, name):
+def test_weights_stay_in_sixteen_bits(half, name, monkeypatch):
+    # The float32 twin's weights fit 16 bits, and would be packed in them too.
+    monkeypatch.setattr("pte.accel.cpu.packing.exact_form", lambda weight: None)
     net = Net()
     wide, narrow = map(pte.Program.load, twins(net, half, WEIGHTS[name](net)))
     sizes = [program.memory_requirements(backend="native") for program in (wide, narrow)]

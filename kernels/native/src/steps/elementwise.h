@@ -16,7 +16,7 @@ STEP(elementwise, element_type compute_type, typed_output out, int64_t operand_c
      typed_input operands[MAX_OPERANDS], int64_t rank, int64_t sizes[MAX_RANK], int64_t out_strides[MAX_RANK],
      int64_t operand_strides[MAX_OPERANDS][MAX_RANK], int64_t length, instruction program[MAX_FORMULA]);
 
-enum { RUN = 256 };
+enum { RUN = STACK_RUN };
 
 typedef union {
     float floats[RUN];
@@ -30,76 +30,78 @@ typedef struct {
     atomic_bool *has_failed;
 } elementwise_job;
 
-#define ZIP_VECTORS(expression)                                                                                        \
-    for (int64_t i = 0; i < count; i += LANES) {                                                                       \
-        vfloat a = load_up_to(left + i, count - i), b = load_up_to(right + i, count - i);                              \
-        store_up_to(out + i, expression, count - i);                                                                   \
-    }                                                                                                                  \
-    break
+#define ZIP_VECTORS(name, expression)                                                                                  \
+    case FUNCTION_##name:                                                                                              \
+        for (int64_t i = 0; USES(FUNCTION_##name) != 0 && i < count; i += LANES) {                                     \
+            vfloat a = load_up_to(left + i, count - i), b = load_up_to(right + i, count - i);                          \
+            store_up_to(out + i, expression, count - i);                                                               \
+        }                                                                                                              \
+        break
 
 static NOINLINE void combine_floats(const instruction *s, float *out, const void *const *in, int64_t count) {
     const float *left = in[s->slots[0]], *right = in[s->slots[1]], *last = in[s->slots[2]];
     float alpha = (float)s->alpha;
     switch (s->function) {
-    case FUNCTION_add: ZIP_VECTORS(multiply_add(b, splat(alpha), a));
-    case FUNCTION_subtract: ZIP_VECTORS(multiply_add(b, splat(-alpha), a));
-    case FUNCTION_multiply: ZIP_VECTORS(a * b);
-    case FUNCTION_divide: ZIP_VECTORS(a / b);
-    case FUNCTION_minimum: ZIP_VECTORS(smaller(a, b));
-    case FUNCTION_maximum: ZIP_VECTORS(larger(a, b));
-    case FUNCTION_eq: ZIP_VECTORS(truth(a == b));
-    case FUNCTION_ne: ZIP_VECTORS(truth(a != b));
-    case FUNCTION_lt: ZIP_VECTORS(truth(a < b));
-    case FUNCTION_le: ZIP_VECTORS(truth(a <= b));
-    case FUNCTION_gt: ZIP_VECTORS(truth(a > b));
-    case FUNCTION_ge: ZIP_VECTORS(truth(a >= b));
-    case FUNCTION_where: ZIP_VECTORS(choose(a != 0.0f, b, load_up_to(last + i, count - i)));
-    case FUNCTION_logical_and: ZIP_VECTORS(truth((a != 0.0f) & (b != 0.0f)));
-    case FUNCTION_logical_or: ZIP_VECTORS(truth((a != 0.0f) | (b != 0.0f)));
-    case FUNCTION_logical_xor: ZIP_VECTORS(truth((a != 0.0f) ^ (b != 0.0f)));
-    case FUNCTION_trunc_divide: ZIP_VECTORS(vector_trunc(a / b));
-    case FUNCTION_hypot: ZIP_VECTORS(vector_hypot(a, b));
-    case FUNCTION_copysign: ZIP_VECTORS(with_sign_of(b, magnitude(a)));
+        ZIP_VECTORS(add, multiply_add(b, splat(alpha), a));
+        ZIP_VECTORS(subtract, multiply_add(b, splat(-alpha), a));
+        ZIP_VECTORS(multiply, a * b);
+        ZIP_VECTORS(divide, a / b);
+        ZIP_VECTORS(minimum, smaller(a, b));
+        ZIP_VECTORS(maximum, larger(a, b));
+        ZIP_VECTORS(eq, truth(a == b));
+        ZIP_VECTORS(ne, truth(a != b));
+        ZIP_VECTORS(lt, truth(a < b));
+        ZIP_VECTORS(le, truth(a <= b));
+        ZIP_VECTORS(gt, truth(a > b));
+        ZIP_VECTORS(ge, truth(a >= b));
+        ZIP_VECTORS(where, choose(a != 0.0f, b, load_up_to(last + i, count - i)));
+        ZIP_VECTORS(logical_and, truth((a != 0.0f) & (b != 0.0f)));
+        ZIP_VECTORS(logical_or, truth((a != 0.0f) | (b != 0.0f)));
+        ZIP_VECTORS(logical_xor, truth((a != 0.0f) ^ (b != 0.0f)));
+        ZIP_VECTORS(trunc_divide, vector_trunc(a / b));
+        ZIP_VECTORS(hypot, vector_hypot(a, b));
+        ZIP_VECTORS(copysign, with_sign_of(b, magnitude(a)));
     default:
         if (s->function < FUNCTION_add) map_floats(s->function, out, left, count, alpha, (float)s->beta);
         else pte_combine_floats(s->function, out, left, right, count);
     }
 }
 
-#define EACH(expression)                                                                                               \
-    for (int64_t i = 0; i < count; i++) out[i] = (int64_t)(expression);                                                \
-    break
+#define ON_INTEGERS(name, expression)                                                                                  \
+    case FUNCTION_##name:                                                                                              \
+        for (int64_t i = 0; USES(FUNCTION_##name) != 0 && i < count; i++) out[i] = (int64_t)(expression);              \
+        break
 
 /* Unsigned arithmetic wraps, as PyTorch's integers do. False if a divisor is zero. */
 static NOINLINE bool combine_integers(const instruction *s, int64_t *out, const void *const *in, int64_t count) {
     const int64_t *a = in[s->slots[0]], *b = in[s->slots[1]], *c = in[s->slots[2]];
     uint64_t alpha = (uint64_t)truncated(s->alpha);
     switch (s->function) {
-    case FUNCTION_identity: EACH(a[i]);
-    case FUNCTION_negate: EACH(-(uint64_t)a[i]);
-    case FUNCTION_abs: EACH(a[i] < 0 ? -(uint64_t)a[i] : (uint64_t)a[i]);
-    case FUNCTION_sign: EACH((a[i] > 0) - (a[i] < 0));
-    case FUNCTION_logical_not: EACH(!a[i]);
-    case FUNCTION_add: EACH((uint64_t)a[i] + alpha * (uint64_t)b[i]);
-    case FUNCTION_subtract: EACH((uint64_t)a[i] - alpha * (uint64_t)b[i]);
-    case FUNCTION_multiply: EACH((uint64_t)a[i] * (uint64_t)b[i]);
-    case FUNCTION_minimum: EACH(least(a[i], b[i]));
-    case FUNCTION_maximum: EACH(greatest(a[i], b[i]));
-    case FUNCTION_eq: EACH(a[i] == b[i]);
-    case FUNCTION_ne: EACH(a[i] != b[i]);
-    case FUNCTION_lt: EACH(a[i] < b[i]);
-    case FUNCTION_le: EACH(a[i] <= b[i]);
-    case FUNCTION_gt: EACH(a[i] > b[i]);
-    case FUNCTION_ge: EACH(a[i] >= b[i]);
-    case FUNCTION_bit_and: EACH(a[i] & b[i]);
-    case FUNCTION_bit_or: EACH(a[i] | b[i]);
-    case FUNCTION_bit_xor: EACH(a[i] ^ b[i]);
-    case FUNCTION_left_shift: EACH((uint64_t)b[i] < 64 ? (uint64_t)a[i] << b[i] : 0);
-    case FUNCTION_right_shift: EACH(a[i] >> ((uint64_t)b[i] < 64 ? b[i] : 63));
-    case FUNCTION_logical_and: EACH(!!a[i] & !!b[i]);
-    case FUNCTION_logical_or: EACH(!!(a[i] | b[i]));
-    case FUNCTION_logical_xor: EACH(!a[i] != !b[i]);
-    case FUNCTION_where: EACH(a[i] ? b[i] : c[i]);
+        ON_INTEGERS(identity, a[i]);
+        ON_INTEGERS(negate, -(uint64_t)a[i]);
+        ON_INTEGERS(abs, a[i] < 0 ? -(uint64_t)a[i] : (uint64_t)a[i]);
+        ON_INTEGERS(sign, (a[i] > 0) - (a[i] < 0));
+        ON_INTEGERS(logical_not, !a[i]);
+        ON_INTEGERS(add, (uint64_t)a[i] + alpha * (uint64_t)b[i]);
+        ON_INTEGERS(subtract, (uint64_t)a[i] - alpha * (uint64_t)b[i]);
+        ON_INTEGERS(multiply, (uint64_t)a[i] * (uint64_t)b[i]);
+        ON_INTEGERS(minimum, least(a[i], b[i]));
+        ON_INTEGERS(maximum, greatest(a[i], b[i]));
+        ON_INTEGERS(eq, a[i] == b[i]);
+        ON_INTEGERS(ne, a[i] != b[i]);
+        ON_INTEGERS(lt, a[i] < b[i]);
+        ON_INTEGERS(le, a[i] <= b[i]);
+        ON_INTEGERS(gt, a[i] > b[i]);
+        ON_INTEGERS(ge, a[i] >= b[i]);
+        ON_INTEGERS(bit_and, a[i] & b[i]);
+        ON_INTEGERS(bit_or, a[i] | b[i]);
+        ON_INTEGERS(bit_xor, a[i] ^ b[i]);
+        ON_INTEGERS(left_shift, (uint64_t)b[i] < 64 ? (uint64_t)a[i] << b[i] : 0);
+        ON_INTEGERS(right_shift, a[i] >> ((uint64_t)b[i] < 64 ? b[i] : 63));
+        ON_INTEGERS(logical_and, !!a[i] & !!b[i]);
+        ON_INTEGERS(logical_or, !!(a[i] | b[i]));
+        ON_INTEGERS(logical_xor, !a[i] != !b[i]);
+        ON_INTEGERS(where, a[i] ? b[i] : c[i]);
     default: return pte_combine_integers(s->function, out, a, b, count);
     }
     return true;
@@ -135,7 +137,7 @@ static NOINLINE void write_doubles(void *to, element_type type, const double *fr
 
 static NOINLINE void combine_others(const elementwise_job *job, const instruction *s, void *out, const void *const *in,
                                     int64_t count) {
-    if (job->step->compute_type == TYPE_float64)
+    if (USES(TYPE_float64) != 0 && job->step->compute_type == TYPE_float64)
         pte_combine_doubles(s->function, s->alpha, s->beta, out, in[s->slots[0]], in[s->slots[1]], in[s->slots[2]],
                             count);
     else if (!combine_integers(s, out, in, count)) atomic_store_explicit(job->has_failed, true, memory_order_relaxed);

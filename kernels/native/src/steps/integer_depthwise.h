@@ -16,8 +16,8 @@ STEP(integer_depthwise, void *out, int64_t out_size, typed_input input, int64_t 
 enum {
     UNIT = 2 * LANES,
     /* The outputs of a row whose columns are gathered at once, and those that are then computed together. */
-    GATHERED_PIXELS = 32,
-    UNIT_STRIP = 4,
+    GATHERED_PIXELS = IS_SCALAR ? 16 : 32,
+    UNIT_STRIP = IS_SCALAR ? 1 : 4,
 };
 
 typedef struct {
@@ -164,7 +164,9 @@ INLINE void convolve_unit_as(const integer_depthwise_step *step, gathered_line g
         const unit_words *line = g.line + x * stride;
         int64_t word = 0;
         do {
+#ifndef ISA_SCALAR
             _Pragma("GCC unroll 3")
+#endif
             for (int64_t tap = 0; tap < width; tap++) {
                 UNROLL
                 for (int half = 0; half < 2; half++) {
@@ -195,7 +197,7 @@ INLINE void convolve_unit_as(const integer_depthwise_step *step, gathered_line g
 
 static void convolve_unit(const integer_depthwise_step *s, gathered_line g, int64_t unit, char *out, int64_t count) {
     const window *w = &s->window;
-    const int is_common = w->width == 3 && w->dilation_x == 1;
+    const int is_common = !IS_SCALAR && w->width == 3 && w->dilation_x == 1;
     if (is_common && w->stride_x == 1) convolve_unit_as(s, g, unit, out, count, 3, 1, 1);
     else if (is_common && w->stride_x == 2) convolve_unit_as(s, g, unit, out, count, 3, 2, 1);
     else convolve_unit_as(s, g, unit, out, count, w->width, w->stride_x, w->dilation_x);

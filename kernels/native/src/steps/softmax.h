@@ -15,7 +15,7 @@ INLINE void softmax_row(float *out, const float *in, int64_t length, bool logari
         store_up_to(out + i, load_up_to(in + i, length - i) - peak - shift, length - i);
 }
 
-enum { SOFTMAX_COLUMNS = 128 };
+enum { SOFTMAX_COLUMNS = STACK_RUN / 2 };
 
 /* The output may be the input. */
 INLINE void softmax_columns(const softmax_step *s, float *out, int64_t out_stride, const float *in, int64_t in_stride,
@@ -34,9 +34,10 @@ INLINE void softmax_columns(const softmax_step *s, float *out, int64_t out_strid
             sums[v] += e;
             if (row % SUMMED_FLOATS == SUMMED_FLOATS - 1) totals[v] += TO_DOUBLES(sums[v]), sums[v] = splat(0.0f);
         }
-    for (int v = 0; v < vectors; v++) sums[v] += TO_FLOATS(totals[v]);
-    if (s->logarithm) map_floats(FUNCTION_log, (float *)sums, (float *)sums, count, 0, 0);
-    else map_floats(FUNCTION_reciprocal, (float *)sums, (float *)sums, count, 0, 0);
+    for (int v = 0; v < vectors; v++) {
+        const vfloat sum = sums[v] + TO_FLOATS(totals[v]);
+        sums[v] = s->logarithm ? vector_log(sum) : 1.0f / sum;
+    }
     for (int64_t row = 0; row < length; row++)
         for (int64_t v = 0, c = 0; v < vectors; v++, c += LANES) {
             float *to = out + row * out_stride + c;
