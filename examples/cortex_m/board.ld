@@ -1,5 +1,5 @@
 /* The addresses of Arm's MPS2 boards, with only as much memory as the link defines: FLASH_BYTES, RAM_BYTES and
- * STACK_BYTES. A program that needs more does not link. The stack comes first, so an overflow leaves the RAM. */
+ * STACK_BYTES. A program that needs more does not link. The stack comes first, where startup.c guards it. */
 MEMORY {
     FLASH (rx) : ORIGIN = 0x00000000, LENGTH = FLASH_BYTES
     RAM (rw) : ORIGIN = 0x20000000, LENGTH = RAM_BYTES

@@ -48,9 +48,27 @@ static __attribute__((noinline)) int run(void) {
     return status;
 }
 
+#define REGISTER(address) (*(volatile uint32_t *)(address))
+
+/* The protection unit forbids the 64 KiB below the stack, so that an overflow is a fault and not a wrong answer. */
+static void guard_stack(void) {
+    enum {
+        CONTROL = 0x94,
+        BASE = 0x9c,
+        SIZE = 0xa0,
+        LOG2_BYTES = 16,
+        FIRST_REGION = 1 << 4,
+        WITH_DEFAULT_MAP = 1 << 2
+    };
+    REGISTER(0xe000ed00 + BASE) = ((uintptr_t)__stack_bottom - (1 << LOG2_BYTES)) | FIRST_REGION;
+    REGISTER(0xe000ed00 + SIZE) = (LOG2_BYTES - 1) << 1 | 1;
+    REGISTER(0xe000ed00 + CONTROL) = WITH_DEFAULT_MAP | 1;
+}
+
 void reset(void) {
     /* The floating-point unit is off until this. */
-    *(volatile uint32_t *)0xe000ed88 |= 0xf << 20;
+    REGISTER(0xe000ed88) |= 0xf << 20;
+    guard_stack();
     __asm__ volatile("dsb\n isb");
     memcpy(__data_start, __data_load, (size_t)(__data_end - __data_start));
     memset(__bss_start__, 0, (size_t)(__bss_end__ - __bss_start__));
@@ -60,7 +78,12 @@ void reset(void) {
     exit(run());
 }
 
-static void fault(void) { _Exit(FAULT_STATUS); }
+static __attribute__((used)) void report_fault(void) {
+    fputs("The processor has faulted. If the stack has overflowed, try a larger STACK.\n", stderr);
+    _Exit(FAULT_STATUS);
+}
+
+static __attribute__((naked)) void fault(void) { __asm__("ldr r0, =__stack_top\n mov sp, r0\n b report_fault"); }
 
 /* The stack, and the handlers of a reset, a non-maskable interrupt and a hard fault. */
 __attribute__((section(".vectors"), used)) static const struct {

@@ -17,7 +17,7 @@ from pte.accel.cpu.target import step_names
 from pte.kernels import native
 from pte.plan.code import HOST
 from pte.tools.c_library.engine import SOURCES, headers_by_step
-from tests.c_library.building import SANITIZERS, Toolchain, differences
+from tests.c_library.building import SANITIZERS, WARNINGS, Toolchain, differences, run
 from tests.plan.elsewhere import cases_in
 
 
@@ -50,6 +50,7 @@ def outcome_of(case, options, toolchain):
             found = differences(
                 case.path, calls, options.isa, toolchain, Path(folder), options.threads, case.data, adjust
             )
+            run(toolchain.compiler, *WARNINGS, "-fsyntax-only", Path(folder, "main.c"))
         except (pte.Error, AssertionError) as error:
             found = [f"{type(error).__name__}: {error}"]
     return f"{case.path.parent.name}/{case.path.stem}: {found[0]}" if found else "passed"

@@ -195,7 +195,7 @@ def test_another_builds_entry_is_replaced(model, cache, monkeypatch, compiled):
 
 
 def test_another_instruction_set_has_an_entry_of_its_own(engine, model, cache, monkeypatch):
-    for isa in native.status().isas:
+    for isa in native.engine().instruction_sets():
         monkeypatch.setenv("PTE_ISA", isa)
         assert_gives(model, cache)
     assert len(entries(cache)) == len(set(native.engine().instruction_sets().values()))

@@ -50,8 +50,8 @@ static const struct pte_format formats[] = {
 };
 
 enum {
-    MAY_WIDEN = !IS_SCALAR & (USES(FORMAT_float16) | USES(FORMAT_bfloat16) | USES(FORMAT_weight_only_int8) |
-                              USES(FORMAT_weight_only_int4) | USES(FORMAT_palette4))
+    MAY_WIDEN = (IS_SCALAR == 0) & (USES(FORMAT_float16) | USES(FORMAT_bfloat16) | USES(FORMAT_weight_only_int8) |
+                                    USES(FORMAT_weight_only_int4) | USES(FORMAT_palette4))
 };
 
 /* At 12 rows, a second tile that widens each weight again took about as long as going through scratch. */
