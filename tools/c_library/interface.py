@@ -22,7 +22,8 @@ def header(library: Library) -> str:
 /* The model {name}, as `pte compile` wrote it for the instruction set "{library.isa}".
  *
  * A tensor is dense, and row-major unless its comment says otherwise. One of dynamic size has an array of sizes beside
- * it. An output must have room for its _ELEMENTS, and may be NULL. A call that fails writes no output. */
+ * it. An output, or an input that the call changes, must have room for its _ELEMENTS. An output may be NULL, and a call
+ * that fails writes none. */
 #ifndef {macro("H")}
 #define {macro("H")}
 
