@@ -15,7 +15,8 @@ INLINE vint load_ints(const void *from) {
 INLINE vint splat_word(const void *from) {
 #if defined(ISA_AVX2)
     /* The float form is only a load, where on AMD processors the integer form takes an arithmetic unit too. */
-    return (vint)_mm256_broadcast_ss(from);
+    typedef float unaligned_float __attribute__((aligned(1), may_alias));
+    return (vint)_mm256_set1_ps(*(const unaligned_float *)from);
 #else
     int32_t word;
     memcpy(&word, from, sizeof word);
