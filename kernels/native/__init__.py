@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 from functools import cache
 from typing import Any
 
@@ -66,7 +67,8 @@ def _probe() -> Status:
     try:
         isas = tuple(isa for isa in engine().instruction_sets() if isa != "scalar")
     except ModuleNotFoundError:
-        return Status(False, "it was not built for this copy of pte; run `pip install -e .` with a C compiler present")
+        compiler = "Clang for MinGW-w64 (such as llvm-mingw)" if sys.platform == "win32" else "a C compiler"
+        return Status(False, f"it was not built for this copy of pte; run `pip install -e .` with {compiler} present")
     except ImportError as error:
         return Status(False, f"it does not load: {error}")
     return Status(True, "", isas[-1], isas)
