@@ -3,10 +3,16 @@
 Names are imported on first use, so that checking a header loads neither NumPy nor the engine.
 """
 
+import os as _os
+
 # Before anything is imported on first use, which a fork may interrupt.
 from pte.core import forks as _forks  # noqa: F401
 
 __version__ = "0.1.0"
+
+# Where git makes no symbolic links, as on Windows, it leaves small files here in place of a clone's four other folders.
+if _os.path.isfile(_os.path.join(__path__[0], "kernels")):
+    __path__.append(_os.path.dirname(__path__[0]))
 
 # Importing `typing` for this constant would take longer than checking a header does.
 TYPE_CHECKING = False

@@ -59,7 +59,9 @@ def content_digest(loaders: Sequence[DataLoader]) -> str:
 
 def build_stamp() -> int:
     """A version number would not do, since a clone changes without one."""
-    times = array("q", [entry.stat().st_ctime_ns for entry in _source_files()])
+    # On Windows an edit leaves `st_ctime` as it is.
+    statuses = [entry.stat() for entry in _source_files()]
+    times = array("q", [status.st_ctime_ns for status in statuses] + [status.st_mtime_ns for status in statuses])
     return zlib.crc32(times, zlib.crc32(repr([__file__, sys.modules["pte"].__version__]).encode()))
 
 
@@ -80,7 +82,7 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 def _source_files() -> Iterator[os.DirEntry[str]]:
     """An application that is frozen or zipped has none."""
-    folders = [os.path.join(sys.modules["pte"].__path__[0], folder) for folder in _FOLDERS]
+    folders = [os.path.join(root, folder) for root in sys.modules["pte"].__path__ for folder in _FOLDERS]
     for folder in folders:
         with suppress(OSError):
             for entry in list(os.scandir(folder)):
