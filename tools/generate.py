@@ -92,7 +92,8 @@ def _messages(is_terminal: bool) -> Iterator[str]:
         # Importing it gives `input` its line editing.
         with suppress(ImportError):
             import readline  # noqa: F401
-        print("Ctrl-C ends a reply, /reset begins again, and Ctrl-D leaves.", file=sys.stderr)
+        end_of_input = "Ctrl-Z with Enter" if sys.platform == "win32" else "Ctrl-D"
+        print(f"Ctrl-C ends a reply, /reset begins again, and {end_of_input} leaves.", file=sys.stderr)
     while sys.stdin:
         try:
             line = input("> " if is_terminal and sys.stdout.isatty() else "").strip()

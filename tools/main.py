@@ -1,5 +1,6 @@
 """The entry point: picks the subcommand, and turns a failure into one line and an exit status."""
 
+import errno
 import os
 import sys
 
@@ -46,7 +47,8 @@ def main(argv: list[str] | None = None) -> int:
     except OSError as error:
         # Files have messages of their own, so this is standard output. Python would flush it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        # Windows calls a write to a closed pipe an invalid argument.
+        if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
             return _BROKEN_PIPE
         report(AccessFailed(str(error)))
         return 1

@@ -72,6 +72,7 @@ class CacheSlot:
         note = os.path.join(self._folder, f"{zlib.crc32(key):08x}.source")
         found = unseal(note, key)
         old_stamps, old_content, old_build_stamp, build = found[1] if found else (None, "", None, "")
+        del found  # Windows would not replace the note while it is mapped.
         content = old_content
         if self._stamps is None or self._stamps != old_stamps:
             self._check()

@@ -61,9 +61,15 @@ def seal(path: str, key: bytes, write: Callable[[BinaryIO], Any], durable: bool 
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        # The draft is gone if another process has finished the same file meanwhile.
-        with suppress(FileNotFoundError):
+        # Another process may have finished the same file meanwhile. Then the draft is gone, or, on Windows, that
+        # process has the file mapped and it cannot be replaced.
+        try:
             os.replace(draft, path)
+        except FileNotFoundError:
+            pass
+        except PermissionError:
+            if unseal(path, key) is None:
+                raise
     finally:
         with suppress(OSError):
             os.unlink(draft)

@@ -78,7 +78,9 @@ def test_release_gives_mapped_pages_back(path):
 
 @pytest.mark.parametrize("kind", FROM_PATH)
 def test_what_is_not_a_file_is_named(kind, tmp_path):
-    with pytest.raises(pte.AccessFailed, match=r"absent\.pte: No such file"):
+    with pytest.raises(FileNotFoundError) as systems_own:
+        os.stat(tmp_path / "absent.pte")
+    with pytest.raises(pte.AccessFailed, match=rf"absent\.pte: {systems_own.value.strerror}"):
         kind(tmp_path / "absent.pte")
     with pytest.raises(pte.AccessFailed, match="is a directory"):
         kind(tmp_path)

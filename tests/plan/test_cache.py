@@ -17,6 +17,7 @@ from pte.plan import fingerprint
 from tests.builder import MethodBuilder, data_bytes, program_bytes
 from tests.cases import PROGRAMS, case_names, read_case
 from tests.runtime.programs import OPERATORS, doubling, floats
+from tests.systems import replaces_a_mapped_file
 
 ROOT = Path(pte.__file__).parents[1]
 X = floats(3, 8)
@@ -81,10 +82,12 @@ def test_a_load_from_the_cache_imports_no_graph_compiler_or_reference_kernel(eng
         print(*sys.modules)
     """
     modules = subprocess.check_output([sys.executable, "-c", script, path, cache], cwd=ROOT, text=True).split()
-    unwanted = ("pte.graph", "pte.compiler", "pte.kernels.reference", "pte.accel.cpu", "hashlib", "flatbuffers")
+    unwanted = ("pte.graph", "pte.compiler", "pte.kernels.reference", "pte.accel.cpu", "flatbuffers")
+    unwanted += () if os.name == "nt" else ("hashlib",)  # Windows hashes the model at each load.
     assert "pte.plan.cache" in modules and not [name for name in modules if name.startswith(unwanted)]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows gives no change time, so each load hashes the model")
 def test_a_second_load_neither_reads_the_model_through_nor_writes(model, cache, monkeypatch):
     assert_gives(model, cache)
     before = {path: path.stat().st_mtime_ns for path in cache.iterdir()}
@@ -150,6 +153,7 @@ def test_models_of_one_name_share_a_folder(cache, tmp_path, compiled):
     assert len(compiled) == 2
 
 
+@replaces_a_mapped_file
 def test_a_model_that_is_renamed_over_while_it_is_open_is_not_taken_for_the_new_one(model, cache, tmp_path):
     loader = pte.MmapDataLoader(model)
     (tmp_path / "new.pte").write_bytes(program_bytes(layer(weight(2))))
@@ -241,7 +245,7 @@ def test_a_folder_that_cannot_be_written_costs_one_warning(model, cache, obstacl
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert_gives(model, cache)
-    assert [str(warning.message).partition(":")[0] for warning in caught] == [f"cannot write to the cache {cache}"]
+    assert [str(warning.message).partition(": ")[0] for warning in caught] == [f"cannot write to the cache {cache}"]
     assert cache.is_file() or [path.suffix for path in cache.iterdir()] in ([], [".source"])
 
 
@@ -280,6 +284,20 @@ def test_processes_may_fill_one_entry_at_once_and_one_may_be_killed(model, cache
     assert not compiled
 
 
+def test_an_entry_that_another_process_has_just_written_and_mapped_is_used(model, cache, monkeypatch, compiled):
+    """Windows then refuses to replace it."""
+
+    def refuse_an_entry(draft, path, replace=os.replace):
+        replace(draft, path)
+        if path.endswith(".plan"):
+            raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(os, "replace", refuse_an_entry)
+    assert_gives(model, cache)
+    assert len(compiled) == 1
+
+
+@replaces_a_mapped_file
 def test_a_loaded_model_outlives_its_entry(model, cache):
     loaded = pte.load(model, cache=cache)
     shutil.rmtree(cache)

@@ -13,8 +13,9 @@ import pytest
 import pte
 from tests.cases import read_case
 from tests.runtime.programs import execute, loaded
+from tests.systems import replaces_a_mapped_file
 
-needs_linux = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="this reads /proc")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="this reads /proc")
 
 
 def copied(name, folder):
@@ -32,6 +33,15 @@ def test_leaving_a_with_block_unmaps_the_files(name, backend, tmp_path, no_colle
         assert str(tmp_path) in Path("/proc/self/maps").read_text()
     assert str(tmp_path) not in Path("/proc/self/maps").read_text()
     assert len(os.listdir("/proc/self/fd")) == descriptors
+
+
+@pytest.mark.parametrize("name", ["cnn", "cnn-xnnpack", "external-weights-split", "bundled", "state-shared", "map"])
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems delete a file that is mapped")
+def test_the_files_and_the_cache_of_a_closed_model_can_be_deleted(name, backend, tmp_path, no_collector):
+    case, path, data = copied(name, tmp_path)
+    with pte.load(path, data=data, backend=backend, cache=tmp_path / "plans") as model:
+        case.run(model)
+    shutil.rmtree(tmp_path)
 
 
 @needs_linux
@@ -94,6 +104,7 @@ def test_closing_a_program_closes_its_methods_and_not_the_callers_loader(backend
         case.run(pte.load(loader, backend=backend))
 
 
+@replaces_a_mapped_file
 def test_a_file_that_is_replaced_by_renaming_leaves_a_loaded_model_as_it_was(backend, tmp_path):
     case, path, _ = copied("cnn", tmp_path)
     model = pte.load(path, backend=backend)

@@ -3,7 +3,6 @@
 import json
 import multiprocessing
 import pickle
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
@@ -121,7 +120,7 @@ def test_a_pickle_holds_a_path_and_not_the_state(monkeypatch, tmp_path):
 
 def test_spawned_processes_share_a_batch():
     model, rows = load(layer()), floats(4, 2, 6)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
         for x, outputs in zip(rows, pool.map(model, rows)):
             np.testing.assert_array_equal(outputs[0], model(x)[0])
 

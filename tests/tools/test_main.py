@@ -54,7 +54,6 @@ def test_an_interrupt_is_quiet(command, monkeypatch):
     assert command("check", "add.pte") == (130, "", "")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
 def test_a_closed_pipe_is_quiet():
     reader, writer = os.pipe()
     os.close(reader)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,11 @@ CASES = {
 
 
 def linked(link, name):
-    link(name, "link.npz")
+    # Windows asks for a privilege, and Wine 8 reports success but makes no link.
+    with suppress(OSError if os.name == "nt" else ()):
+        link(name, "link.npz")
+    if not os.path.lexists("link.npz"):
+        pytest.skip("this system makes no such link")
     return "link.npz"
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +19,7 @@ TASKS = Path("/proc/self/task")
 # Only so that a deadlock fails the test.
 PATIENCE_SECONDS = 60
 
-needs_linux = pytest.mark.skipif(not TASKS.exists(), reason="threads are counted through /proc")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="threads are counted through /proc")
 starts_threads_in_a_child = pytest.mark.skipif(
     "PTE_TEST_QEMU" in os.environ, reason="qemu-user 7.2 aborts when the child of a threaded process starts a thread"
 )
