@@ -16,6 +16,7 @@ def uncached(monkeypatch):
     monkeypatch.setattr(forking, "_was_forked_before_import", forking._was_forked_before_import.__wrapped__)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no /proc, whose links this imitates")
 @pytest.mark.parametrize(
     ("program", "flags", "is_forked"),
     [("python3", 0x400040, True), ("python3", 0x400000, False), ("app_process64", 0x400140, False)],

@@ -76,6 +76,7 @@ def test_a_quota_on_a_group_above_the_process_counts(monkeypatch, tmp_path):
     assert native.default_threads() == 3
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no control groups, nor files with such names")
 @pytest.mark.parametrize(
     ("own", "quotas", "threads"),
     [
