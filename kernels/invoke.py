@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pte.core.call_limits import CallLimits
+from pte.core.cleanup import run_then
 from pte.core.dtypes import DType
 from pte.core.errors import Error, InvalidArgument, MemoryAllocationFailed
 from pte.kernels.allowance import require_broadcast, running
@@ -27,7 +28,22 @@ def invoke(
 
     An out that is a tensor has a `bound`. Those and `limits`, by default the enclosing kernel's, bound the kernel.
     """
-    token = running.set((args, outs, limits or running.get()[2]))
+    # Even Ctrl-C must put this back, or the next load to fold a constant would come under this call's limits.
+    outer = running.get()
+    return run_then(
+        lambda: _results(operator, args, out_dtype, outs, many, limits or outer[2]), lambda: running.set(outer)
+    )
+
+
+def _results(
+    operator: Operator,
+    args: Sequence[Any],
+    out_dtype: DType | None,
+    outs: Sequence[Any],
+    many: bool,
+    limits: CallLimits | None,
+) -> Sequence[Any]:
+    running.set((args, outs, limits))
     try:
         if operator.elementwise:
             require_broadcast(*args)
@@ -40,8 +56,6 @@ def invoke(
     except _REFUSALS as error:
         kind = MemoryAllocationFailed if str(error).startswith(_TOO_LARGE) else InvalidArgument
         raise kind(f"{operator.name}: {error}") from error
-    finally:
-        running.reset(token)
     if outs and len(results) != len(outs):
         raise InvalidArgument(f"{operator.name}: gave {len(results)} results for {len(outs)} outputs")
     return results

@@ -61,7 +61,7 @@ def interrupted(action, line, visit=1):
 
 
 def named(line):
-    return f"{line[0].co_filename.removeprefix(_PACKAGE)}:{line[1]}"
+    return f"{line[0].co_filename.removeprefix(_PACKAGE).replace(os.sep, '/')}:{line[1]}"
 
 
 def failures_of_forks(action, check, chosen=lambda frame: True):

@@ -5,7 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import pte
+from pte.kernels.allowance import running
+from tests.builder import program_bytes
 from tests.runtime.lines import interrupted, lines_of, named
+from tests.runtime.programs import doubling, floats
 from tests.runtime.scenarios import SCENARIOS, is_worth_stopping
 
 # An interrupt that lands in a generator as it is collected is reported, and not raised.
@@ -31,3 +35,13 @@ def test_an_interrupt_at_each_line(scenario, backend, scenario_file):
             raise AssertionError(f"after an interrupt at {named(line)}, visit {visit}") from error
     other_thread.shutdown()
     assert len(counts) > 10 and reached >= 0.9 * len(stops)
+
+
+def test_an_interrupted_kernel_does_not_leave_its_limits_to_later_loads():
+    """A load folds constants under the limits of the kernel that is running, and these may since be cancelled."""
+    model, x = pte.load(program_bytes(doubling()), backend="reference"), floats(2, 3)
+    for line, count in lines_of(lambda: model(x)).items():
+        if named(line).startswith("kernels/invoke.py"):
+            for visit in range(1, count + 1):
+                interrupted(lambda: model(x), line, visit)
+                assert running.get()[2] is None, named(line)
