@@ -110,7 +110,9 @@ def assert_same(got, expected, label):
     if tolerance := TOLERANCES.get(dtypes.scalar_type_of(expected.dtype)):
         got, expected = (array.astype(np.promote_types(array.dtype, np.float64)) for array in (got, expected))
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
-        np.testing.assert_allclose(got, expected, 0, tolerance * scale, err_msg=label)
+        # NumPy 1 multiplies what it compares by one, which a complex infinity makes invalid.
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_allclose(got, expected, 0, tolerance * scale, err_msg=label)
     else:
         np.testing.assert_array_equal(got, expected, label)
 

@@ -82,5 +82,5 @@ def test_a_bad_index_is_still_named():
     rows = net.call("index_select", net.input(SHAPE), 0, net.input([100], "int64", (0, 200)))
     model = pte.load(net.program(rows), backend="native")
     with pytest.raises(pte.InvalidArgument, match=r"forward.*777"):
-        model(numbers(), np.full(100, 777))
-    assert np.array_equal(model(numbers(), np.arange(100))[0], numbers()[:100])
+        model(numbers(), np.full(100, 777, np.int64))
+    assert np.array_equal(model(numbers(), np.arange(100, dtype=np.int64))[0], numbers()[:100])

@@ -105,7 +105,8 @@ def strictly_parsed(result):
 
 def test_json_has_every_element_of_every_output(command):
     write_echo(("float32", (2, 2)), ("int64", (40,)), ("complex64", ()), ("bool", (1,)), -np.inf, "\x1b", None)
-    np.savez("in.npz", np.float32([[0.5, np.nan], [np.inf, -np.inf]]), np.arange(40), np.complex64(complex(1, np.nan)))
+    counts = np.arange(40, dtype=np.int64)
+    np.savez("in.npz", np.float32([[0.5, np.nan], [np.inf, -np.inf]]), counts, np.complex64(complex(1, np.nan)))
     assert strictly_parsed(command("run", "echo.pte", "in.npz", "true", "--random", "--json", "-o", "out.npz")) == {
         "file": "echo.pte",
         "method": "forward",
