@@ -36,6 +36,11 @@ def fill(cache, folders, isa):
                 print(report.getvalue(), file=sys.stderr)
 
 
+def as_array(output):
+    """On Windows, NumPy 1 would give a Python integer 32 bits."""
+    return np.asarray(output, np.int64 if type(output) is int else None)
+
+
 def run(cache, folders):
     """Prints the cases that fail. Making a plan is a failure too."""
     compile_method, passed, failed = compiler.compile_method, 0, 0
@@ -49,8 +54,8 @@ def run(cache, folders):
         try:
             with pte.load(case.path, data=case.data, cache=cache) as model:
                 for call in case.calls:
-                    outputs = list(map(np.asarray, model.execute(call.method, *call.inputs)))
-                    case.check(outputs, replace(call, outputs=list(map(np.asarray, call.outputs))))
+                    outputs = list(map(as_array, model.execute(call.method, *call.inputs)))
+                    case.check(outputs, replace(call, outputs=list(map(as_array, call.outputs))))
             passed += 1
         except (pte.Error, AssertionError) as error:
             failed += 1
