@@ -110,7 +110,7 @@ static int find_corners(const grid_sample_step *s, const float *grid, int64_t co
 INLINE vfloat sample_plane(const float *plane, const grid_tap *corners, int corner_count) {
     vfloat sum = {0};
     for (int c = 0; c < corner_count; c++) {
-        vfloat x;
+        vfloat x = {0};
         UNROLL
         for (int lane = 0; lane < LANES; lane++) x[lane] = plane[corners[c].offset[lane]];
         sum = multiply_add((vfloat)((vint)x & corners[c].inside), corners[c].weight, sum);
