@@ -125,6 +125,16 @@ def test_a_library_for_another_processor_says_so(toolchain, tmp_path):
     assert "write it again with the --isa" in done.stderr
 
 
+def test_an_arena_that_a_processor_cannot_address_does_not_compile(tmp_path):
+    b = MethodBuilder()
+    b.output(b.call("aten::neg.out", b.input("float32", (2**15, 2**15)), out=b.tensor("float32", (2**15, 2**15))))
+    write_library(library_of(program_bytes(b), "scalar"), tmp_path)
+    if not shutil.which("arm-none-eabi-gcc"):
+        pytest.skip("there is no compiler for 32 bits")
+    with pytest.raises(AssertionError, match="larger than this processor can address"):
+        run("arm-none-eabi-gcc", "-w", "-fsyntax-only", "m.c")
+
+
 needs_board = pytest.mark.skipif(
     not (shutil.which("arm-none-eabi-gcc") and shutil.which("qemu-system-arm")), reason="there is no emulated board"
 )

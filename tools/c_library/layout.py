@@ -97,6 +97,8 @@ class Library:
             method.presets.append((plan.registers, self.lasting_bytes, True))
         ends = (self.scratch_of(method) + self.threads * method.plan.scratch_per_thread for method in self.methods)
         self.arena_bytes = with_slack(max(ends))
+        if self.arena_bytes > INT64_MAX:
+            raise NotSupported(f"the arena would take {self.arena_bytes:,} bytes, which no processor can address")
         constants = dict.fromkeys(constant for method in self.methods for constant in method.weights)
         self.weights = {constant: number for number, constant in enumerate(constants)}
         self.weight_bytes = sum(constant.nbytes for constant in constants)

@@ -24,6 +24,8 @@ def source(library: Library) -> str:
 #define PTE_EXPORTED(function) {name}_engine_##function
 #include "engine/library/model.h"
 
+_Static_assert({library.macro("ARENA_BYTES")} <= PTRDIFF_MAX, "the arena is larger than this processor can address");
+
 extern const unsigned char *const {name}_weights[];
 """
     tables, methods = _Tables(), []

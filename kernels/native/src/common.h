@@ -11,8 +11,7 @@
 #define USES(member) 1
 #endif
 
-/* A product and a sum are fused only where a kernel says so. Results then do not depend on the compiler or its options.
- */
+/* A product and a sum are fused only where a kernel says so, and results do not depend on the compiler's options. */
 #ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
 #else
