@@ -75,11 +75,13 @@ def test_a_load_from_the_cache_imports_no_graph_compiler_or_reference_kernel(eng
     path = read_case("cnn-xnnpack").path
     pte.load(path, cache=cache)
     script = """if True:
-        import sys, numpy, pte
+        import sys, numpy
+        came_with_numpy = set(sys.modules)
+        import pte
         model = pte.load(sys.argv[1], cache=sys.argv[2])
         model(numpy.load(sys.argv[1].replace(".pte", ".npz"))["in_0_0"])
         model.explain(), model.method_meta(), model.state_dict(), model.clone()
-        print(*sys.modules)
+        print(*set(sys.modules) - came_with_numpy)
     """
     modules = subprocess.check_output([sys.executable, "-c", script, path, cache], cwd=ROOT, text=True).split()
     unwanted = ("pte.graph", "pte.compiler", "pte.kernels.reference", "pte.accel.cpu", "flatbuffers")

@@ -68,7 +68,9 @@ def test_a_cameras_rotation_is_applied(command, folder):
 )
 def test_other_kinds_of_pixel(command, folder, image, grey):
     identity(folder, (2, 2), dtype="uint8")
-    image.save("photo.tiff")
+    # Before version 13, Pillow reads YCbCr only if it is compressed.
+    must_compress = image.mode == "YCbCr" and int(Image.__version__.split(".")[0]) < 13
+    image.save("photo.tiff", compression="tiff_lzw" if must_compress else None)
     assert seen(command, "photo.tiff")[0].tolist() == [[grey] * 2] * 2
 
 
