@@ -30,6 +30,11 @@ is_stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
 flags = ["-std=gnu11", "-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fvisibility=hidden"]
 
 
+def own_flags(source):
+    """The scalar kernels run here only to check those of a C library, so their size matters more than their speed."""
+    return ["-Os"] if Path(source).name == "isa_scalar.c" else []
+
+
 def in_parallel(compile_one, sources):
     """Each instruction set is a source file that takes several seconds, and setuptools compiles them in turn."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -40,8 +45,11 @@ class BuildForPosix(build_ext):
     def build_extension(self, extension):
         compile_all = self.compiler.compile
 
-        def compile_each(sources, **options):
-            return in_parallel(lambda source: compile_all([source], **options)[0], sources)
+        def compile_each(sources, extra_postargs, **options):
+            def compile_one(source):
+                return compile_all([source], extra_postargs=[*extra_postargs, *own_flags(source)], **options)[0]
+
+            return in_parallel(compile_one, sources)
 
         self.compiler.compile = compile_each
         super().build_extension(extension)
@@ -83,7 +91,7 @@ class BuildForWindows(build_ext):
 
         def compile_one(source):
             target = Path(self.build_temp, f"{Path(source).stem}.o")
-            self.clang(*options, "-c", source, "-o", target)
+            self.clang(*options, *own_flags(source), "-c", source, "-o", target)
             return target
 
         objects = in_parallel(compile_one, cythonize(extension, quiet=True)[0].sources)
