@@ -23,6 +23,9 @@ class Caller:
         self._movable = method.movable
         self._has_state, self.state_version = bool(method.state), 0
 
+    def note_state_change(self) -> None:
+        self.state_version += self._has_state
+
     def call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         """Usually arrays in and arrays out. For a small model this is most of a call's time, so it calls little."""
         if self._has_state:

@@ -50,7 +50,7 @@ class HeldCaller:
     def call(self, held: HeldInputs, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
         plain, ready, self._ready_for = self._plain, self._ready_for, None
         is_ready = ready is not None and ready[0] is held and ready[1] == plain.state_version
-        plain.state_version += bool(plain.method.state)
+        plain.note_state_change()
         if self.hoisted:
             self.hoisted.set_refresh(not is_ready)
         outputs = structured_call(self.hoisted or plain.method, inputs, keywords, held, are_set=is_ready)

@@ -288,7 +288,7 @@ class Module(Closable):
 
     def _note_state_change(self) -> None:
         for caller in self._first.callers.values():
-            caller.state_version += bool(caller.method.state)
+            caller.note_state_change()
 
     def _assign_state(self, slots: Mapping[str, TensorSlot], values: Mapping[str, Any]) -> None:
         from pte.runtime.state import assign

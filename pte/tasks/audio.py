@@ -32,7 +32,7 @@ class Recording(Closable):
     """From a path, or from an array of samples with their `rate`. `seconds` is None if a file does not say."""
 
     def __init__(self, audio: Any, rate: Any, wanted_rate: int) -> None:
-        self._resources, self._wanted_rate = ExitStack(), wanted_rate
+        self._wanted_rate = wanted_rate
         self.seconds: float | None
         with ExitStack() as opened:
             if isinstance(audio, str | os.PathLike):

@@ -19,6 +19,7 @@ class ModelFiles:
     def __init__(self, model: str | None, tokenizer: Any) -> None:
         self.tokenizer: Path | None = None
         self._place: tuple[Path, str] | None = None
+        self._configs: dict[str, dict[str, Any]] = {}
         prefix = f"{Path(model).stem}-" if model else ""
         if tokenizer is None and model:
             tokenizer = Path(model).parent
@@ -38,15 +39,9 @@ class ModelFiles:
 
     def config(self, name: str) -> dict[str, Any]:
         """Empty if there is no such file."""
-        if not (path := self.find(name)):
-            return {}
-        try:
-            config = json.loads(read(path))
-        except (ValueError, RecursionError) as error:
-            raise InvalidArgument(f"{path} is not JSON: {error}") from error
-        if not isinstance(config, dict):
-            raise InvalidArgument(f"{path} does not hold a JSON object")
-        return config
+        if name not in self._configs:
+            self._configs[name] = _read_config(path) if (path := self.find(name)) else {}
+        return self._configs[name]
 
     def integers(self, name: str, key: str) -> list[int]:
         """A setting that is absent, a whole number, or a list of them."""
@@ -62,6 +57,16 @@ def read(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise AccessFailed(f"cannot read {path}: {error.strerror}") from error
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(read(path))
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgument(f"{path} is not JSON: {error}") from error
+    if not isinstance(config, dict):
+        raise InvalidArgument(f"{path} does not hold a JSON object")
+    return config
 
 
 def _tokenizer_in(folder: Path, model_prefix: str) -> Path:
